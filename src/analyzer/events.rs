@@ -1,0 +1,108 @@
+//! Builds emotion events from windows and predictions.
+
+use jiff::Timestamp;
+
+use super::Settings;
+use crate::dialogue::{Emotion, Key, Meta, Scores, Turn, Window};
+use crate::event::{Cause, EmotionEvent, JudgedPair, Span, event_id};
+use crate::model::{Pair, Prediction};
+
+pub(super) struct Events<'a> {
+    pub model: &'a str,
+    pub settings: &'a Settings,
+}
+
+impl Events<'_> {
+    pub fn judged(
+        &self,
+        key: Option<&Key>,
+        window: &Window,
+        origin: Option<&str>,
+        prediction: &Prediction,
+    ) -> EmotionEvent {
+        let target = window.target();
+        let cause = |pair: &Pair| {
+            let candidate = &window.candidates()[pair.distance];
+            Cause {
+                turn_id: candidate.id.clone(),
+                speaker: candidate.speaker.clone(),
+                role: candidate.role,
+                distance: pair.distance,
+                confidence: rounded(pair.confidence),
+                span: Span::cut(&candidate.text, pair.bytes.clone()),
+            }
+        };
+        let judged = |pair| JudgedPair { candidate: cause(pair), is_cause: pair.is_cause };
+        let event = self.about(key, target);
+        EmotionEvent {
+            // Positions start again when a dialogue expires, and line numbers with each file.
+            event_id: origin
+                .map_or(event.event_id.clone(), |origin| event_id(&[&event.event_id, origin, &target.text])),
+            text: self.settings.include_text.then(|| target.text.to_string()),
+            emotion: prediction.emotion,
+            confidence: rounded(prediction.scores[prediction.emotion]),
+            scores: Scores::from_fn(|emotion| rounded(prediction.scores[emotion])),
+            causes: prediction.causes().map(cause).collect(),
+            pairs: self.settings.all_pairs.then(|| prediction.pairs.iter().map(judged).collect()),
+            context_turns: window.candidates().len(),
+            ..event
+        }
+    }
+
+    /// It carries the deleted turn's meta where the delete has none, so that it is routed alike.
+    pub fn turn_retracted(&self, key: &Key, turn: &Turn, replaced: Option<&Turn>, meta: Meta) -> EmotionEvent {
+        let event = self.about(Some(key), turn);
+        EmotionEvent {
+            event_id: event_id(&["retraction", &event.event_id]),
+            retracted: true,
+            meta: replaced.filter(|_| meta.is_empty()).map_or(meta, |old| (*old.meta).clone()),
+            ..event
+        }
+    }
+
+    pub fn dialogue_retracted(
+        &self,
+        key: &Key,
+        timestamp: Option<Timestamp>,
+        meta: Meta,
+        arrivals: u64,
+    ) -> EmotionEvent {
+        EmotionEvent {
+            event_id: event_id(&["dialogue retraction", key.as_str(), &arrivals.to_string()]),
+            turn_id: None,
+            revision: 1,
+            retracted: true,
+            timestamp,
+            meta,
+            ..self.about(Some(key), &Turn::default())
+        }
+    }
+
+    /// The event for a turn that no model has judged.
+    fn about(&self, key: Option<&Key>, turn: &Turn) -> EmotionEvent {
+        let dialogue_id = key.and_then(Key::dialogue_id).cloned();
+        EmotionEvent {
+            event_id: event_id(&[
+                "emotion",
+                dialogue_id.as_deref().unwrap_or_default(),
+                &turn.id,
+                &turn.revision.to_string(),
+            ]),
+            dialogue_id,
+            turn_id: Some(turn.id.clone()),
+            revision: turn.revision,
+            speaker: turn.speaker.clone(),
+            role: turn.role,
+            timestamp: turn.timestamp,
+            meta: (*turn.meta).clone(),
+            emotion: Emotion::Unknown,
+            model: self.model.to_owned(),
+            ..EmotionEvent::default()
+        }
+    }
+}
+
+/// Further digits are noise from the order of floating-point sums.
+fn rounded(probability: f32) -> f32 {
+    (probability * 1e4).round() / 1e4
+}

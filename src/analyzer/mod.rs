@@ -1,0 +1,169 @@
+//! Changes in, records out, in batches and in order. Every command that runs a model goes through here.
+
+mod events;
+mod shard;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+pub use shard::{Shard, ShardId};
+
+use crate::dialogue::{Change, Departure, Entry, Limits, Skip, Step, Window};
+use crate::event::{EmotionEvent, Record};
+use crate::model::{Info, Model, Pairs, Prediction, Usage};
+use events::Events;
+
+/// A batch is full at this many changes or this much text, which is some 8,000 tokens.
+const BATCH_CHANGES: usize = 512;
+const BATCH_TEXT_BYTES: usize = 32 * 1024;
+/// Dialogues that one call expires, so that its changelog entries fit in a transaction.
+const EXPIRED_AT_ONCE: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `bytes` is the budget of all shards together.
+    pub limits: Limits,
+    pub include_text: bool,
+    pub all_pairs: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    changes: Vec<(ShardId, Change)>,
+    text_bytes: usize,
+}
+
+impl Batch {
+    pub fn push(&mut self, shard: ShardId, change: Change) {
+        self.text_bytes += change.text.len();
+        self.changes.push((shard, change));
+    }
+
+    pub fn len(&self) -> usize {
+        self.changes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    /// More would add delay and no speed.
+    pub fn is_full(&self) -> bool {
+        self.len() >= BATCH_CHANGES || self.text_bytes >= BATCH_TEXT_BYTES
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    /// In the order of the changes that gave them.
+    pub records: Vec<Record>,
+    pub skipped: Vec<Skip>,
+    pub departed: Vec<Departure>,
+    pub usage: Usage,
+    pub model_time: Duration,
+}
+
+pub struct Analyzer {
+    model: Box<dyn Model>,
+    settings: Settings,
+    shards: BTreeMap<ShardId, Shard>,
+}
+
+impl Analyzer {
+    /// It owns no shard until one is adopted.
+    pub fn new(model: Box<dyn Model>, settings: Settings) -> Self {
+        Self { model, settings, shards: BTreeMap::new() }
+    }
+
+    pub fn info(&self) -> &Info {
+        self.model.info()
+    }
+
+    pub fn adopt(&mut self, id: ShardId, shard: Shard) {
+        self.shards.insert(id, shard);
+    }
+
+    /// To roll a shard back, release it and adopt one restored from the changelog.
+    pub fn release(&mut self, id: ShardId) {
+        self.shards.remove(&id);
+    }
+
+    pub fn shards(&self) -> impl Iterator<Item = (ShardId, &Shard)> {
+        self.shards.iter().map(|(&id, shard)| (id, shard))
+    }
+
+    /// `now` is the wall clock. It decides when dialogues expire, and never what an event says.
+    pub fn analyze(&mut self, batch: Batch, now: Timestamp) -> Result<Output> {
+        let mut steps = Vec::with_capacity(batch.len());
+        for (id, change) in batch.changes {
+            self.shard(id)?.dialogues.apply(change, now, &mut steps);
+        }
+        self.carry_out(steps)
+    }
+
+    /// Lets time pass for a shard. Call it only when all its input from before `now` is analysed.
+    pub fn advance(&mut self, id: ShardId, now: Timestamp) -> Result<Output> {
+        let mut steps = Vec::new();
+        self.shard(id)?.dialogues.expire(now, EXPIRED_AT_ONCE, &mut steps);
+        self.carry_out(steps)
+    }
+
+    /// Takes the entries for all that has changed. Call it after each batch; with nowhere to
+    /// store them, drop the result unread.
+    pub fn changelog(&mut self) -> impl Iterator<Item = (ShardId, Entry)> {
+        let taken: Vec<_> =
+            (self.shards.iter_mut()).map(|(&id, shard)| shard.changelog().map(move |entry| (id, entry))).collect();
+        taken.into_iter().flatten()
+    }
+
+    fn shard(&mut self, id: ShardId) -> Result<&mut Shard> {
+        self.shards.get_mut(&id).with_context(|| format!("partition {id} is not owned here"))
+    }
+
+    fn carry_out(&mut self, steps: Vec<Step>) -> Result<Output> {
+        let started = Instant::now();
+        let mut predictions = self.predict(&steps)?.into_iter();
+        let mut output = Output { model_time: started.elapsed(), usage: self.model.take_usage(), ..Output::default() };
+        let model = self.model.info().id.clone();
+        let events = Events { model: &model, settings: &self.settings };
+        for step in steps {
+            if let Step::Wrote { replaced: Some(old), .. } | Step::DeletedTurn { replaced: Some(old), .. } = &step {
+                self.model.forget(&old.text);
+            }
+            match step {
+                Step::Wrote { key, window, origin, .. } => {
+                    let prediction = predictions.next().context("the model left a window out")?;
+                    output.publish(events.judged(key.as_ref(), &window, origin.as_deref(), &prediction));
+                }
+                Step::DeletedTurn { key, turn, replaced, meta } => {
+                    output.publish(events.turn_retracted(&key, &turn, replaced.as_deref(), meta));
+                }
+                Step::DeletedDialogue { key, timestamp, meta, arrivals } => {
+                    output.publish(events.dialogue_retracted(&key, timestamp, meta, arrivals));
+                }
+                Step::Closed { .. } => {}
+                Step::Departed { why, .. } => output.departed.push(why),
+                Step::Skipped(why) => output.skipped.push(why),
+            }
+        }
+        Ok(output)
+    }
+
+    fn predict(&mut self, steps: &[Step]) -> Result<Vec<Prediction>> {
+        let windows: Vec<Window> = (steps.iter())
+            .filter_map(|step| if let Step::Wrote { window, .. } = step { Some(window.clone()) } else { None })
+            .collect();
+        self.model.predict(&windows, if self.settings.all_pairs { Pairs::All } else { Pairs::Causes })
+    }
+}
+
+impl Output {
+    fn publish(&mut self, event: EmotionEvent) {
+        let links: Vec<_> = event.links().map(Record::Cause).collect();
+        self.records.push(Record::Emotion(event));
+        self.records.extend(links);
+    }
+}

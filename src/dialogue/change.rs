@@ -1,0 +1,78 @@
+//! What an input record asks for: a post, an edit, a delete or a close.
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Meta, Role, stable_hash};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[default]
+    Post,
+    Edit,
+    /// Of one turn or, with no turn id, of the whole dialogue.
+    Delete,
+    Close,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub action: Action,
+    pub dialogue_id: Option<CompactString>,
+    pub turn_id: Option<CompactString>,
+    pub reply_to: Option<CompactString>,
+    pub speaker: Option<CompactString>,
+    pub role: Option<Role>,
+    pub text: String,
+    /// The time that the record itself gives.
+    pub timestamp: Option<Timestamp>,
+    /// The Kafka timestamp, which stands in for a missing `timestamp`.
+    pub received: Option<Timestamp>,
+    pub meta: Meta,
+    /// Where the change was read. It differs between changes and is the same on any replay.
+    pub origin: String,
+}
+
+impl Change {
+    /// `None` for a turn with no ids: nothing can refer to it, so it is not kept.
+    pub fn key(&self) -> Option<Key> {
+        let dialogue = self.dialogue_id.clone().map(Key::Dialogue);
+        dialogue.or_else(|| self.turn_id.clone().map(Key::Lone))
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        self.timestamp.or(self.received)
+    }
+
+    /// Equal for a change and its retries. An edit's own time counts, so that text can be changed back.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let edited_at = (self.action == Action::Edit).then(|| format!("edit {}", self.timestamp.unwrap_or_default()));
+        u128::from_le_bytes(stable_hash(&[&self.text, &edited_at.unwrap_or_default()])) as u64
+    }
+}
+
+/// What turns are kept under.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Key {
+    Dialogue(CompactString),
+    /// A turn outside any dialogue, by its turn id, so that retries, edits and deletes find it.
+    Lone(CompactString),
+}
+
+impl Key {
+    pub fn as_str(&self) -> &str {
+        let (Self::Dialogue(id) | Self::Lone(id)) = self;
+        id
+    }
+
+    pub fn dialogue_id(&self) -> Option<&CompactString> {
+        match self {
+            Self::Dialogue(id) => Some(id),
+            Self::Lone(_) => None,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One live dialogue, and what each kind of change does to it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use compact_str::{CompactString, ToCompactString};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::transcript::Transcript;
+use super::turn::Place;
+use super::{Action, Change, Skip, Turn};
+
+/// How many of a turn's latest edits are recognised when they are delivered again.
+const EDITS_REMEMBERED: usize = 32;
+
+/// What is stored of a dialogue besides its turns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Header {
+    /// How many turns have arrived.
+    pub arrivals: u64,
+    /// The store's count of changes when this dialogue last had one.
+    pub activity: u64,
+    pub active_at: Timestamp,
+    /// The whole dialogue was deleted, and nothing was posted since.
+    pub deleted: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Dialogue {
+    pub header: Header,
+    pub turns: Transcript,
+}
+
+impl Dialogue {
+    pub fn weight(&self) -> usize {
+        const DIALOGUE: usize = 500;
+        DIALOGUE + self.turns.weight()
+    }
+
+    pub fn known(&self, change: &Change) -> Option<Arc<Turn>> {
+        self.turns.get(change.turn_id.as_ref()?).cloned()
+    }
+
+    /// Applies a post or an edit, and returns the turn as it now reads.
+    pub fn write(&mut self, change: Change, idle: Duration) -> Result<Arc<Turn>, Skip> {
+        let turn = match self.known(&change) {
+            None => self.arrive(change, idle),
+            Some(known) => revise(&known, change).ok_or(Skip::Repeated)?,
+        };
+        self.header.deleted = false;
+        Ok(self.keep(turn))
+    }
+
+    /// Applies the delete of one turn, which may have expired or may be yet to arrive.
+    pub fn delete(&mut self, change: Change, idle: Duration) -> Result<Arc<Turn>, Skip> {
+        let turn = match self.known(&change) {
+            None => Arc::new(self.arrive(change, idle)),
+            Some(known) if known.deleted => return Err(Skip::Repeated),
+            Some(known) => known,
+        };
+        Ok(self.erase(&turn))
+    }
+
+    pub fn erase(&mut self, turn: &Turn) -> Arc<Turn> {
+        self.keep(Turn {
+            id: turn.id.clone(),
+            timestamp: turn.timestamp,
+            revision: turn.revision + 1,
+            deleted: true,
+            reply_to: turn.reply_to.clone(),
+            place: turn.place,
+            context_since: turn.context_since,
+            ..Turn::default()
+        })
+    }
+
+    fn keep(&mut self, turn: Turn) -> Arc<Turn> {
+        let turn = Arc::new(turn);
+        self.turns.put(turn.clone());
+        turn
+    }
+
+    fn arrive(&mut self, change: Change, idle: Duration) -> Turn {
+        let place = self.place_of(&change);
+        let id = change.turn_id.clone().unwrap_or_else(|| self.free_position());
+        self.header.arrivals += 1;
+        let before = self.turns.before(place);
+        let silence = |before: &Turn| Duration::from_micros(place.micros.abs_diff(before.place.micros));
+        let context_since = match before {
+            // Turns with no time at all cannot show a silence.
+            Some(before) if before.timestamp.is_some() && silence(before) > idle => place.micros,
+            Some(before) => before.context_since,
+            None => i64::MIN,
+        };
+        // A dialogue's turns mostly carry the same meta, so they share one copy.
+        let shared = before.map(|before| &before.meta).filter(|meta| ***meta == change.meta).cloned();
+        let mut turn = Turn {
+            id,
+            speaker: change.speaker.clone().or(change.role.map(|role| role.name().into())),
+            role: change.role,
+            timestamp: change.time(),
+            revision: u32::from(change.action == Action::Edit),
+            reply_to: change.reply_to.as_deref().map(Into::into),
+            place,
+            context_since,
+            ..Turn::default()
+        };
+        remember(&mut turn, &change);
+        Turn { text: change.text.into(), meta: shared.unwrap_or_else(|| Arc::new(change.meta)), ..turn }
+    }
+
+    /// By the turn's time, but never before its parent. With no time it goes last.
+    fn place_of(&self, change: &Change) -> Place {
+        let last = || self.turns.iter().next_back().map_or(i64::MIN, |last| last.place.micros);
+        let own = change.time().map_or_else(last, |time| time.as_microsecond());
+        let parent = change.reply_to.as_ref().and_then(|parent| self.turns.get(parent));
+        Place { micros: parent.map_or(own, |parent| own.max(parent.place.micros)), arrival: self.header.arrivals }
+    }
+
+    /// The turn's position as an id, unless another turn was given that id by its sender.
+    fn free_position(&mut self) -> CompactString {
+        while self.turns.get(&self.header.arrivals.to_compact_string()).is_some() {
+            self.header.arrivals += 1;
+        }
+        self.header.arrivals.to_compact_string()
+    }
+}
+
+/// The next revision of a turn, or `None` where the change is a retry or was overtaken.
+/// A post that reuses an id for new words is a revision too, since dropping it would lose them.
+fn revise(known: &Turn, change: Change) -> Option<Turn> {
+    let fingerprint = change.fingerprint();
+    let edits = known.edits.as_deref().cloned().unwrap_or_default();
+    let seen = known.posted == Some(fingerprint) || edits.fingerprints.contains(&fingerprint);
+    let overtaken = match change.action {
+        Action::Edit => change.timestamp.is_some() && change.timestamp < edits.latest,
+        _ => known.posted.is_none(),
+    };
+    if known.deleted || seen || overtaken || *known.text == change.text {
+        return None;
+    }
+    let mut turn = Turn { revision: known.revision + 1, vector: OnceLock::new(), ..known.clone() };
+    remember(&mut turn, &change);
+    if !change.meta.is_empty() {
+        turn.meta = Arc::new(change.meta);
+    }
+    Some(Turn { text: change.text.into(), ..turn })
+}
+
+fn remember(turn: &mut Turn, change: &Change) {
+    if turn.revision == 0 {
+        turn.posted = Some(change.fingerprint());
+        return;
+    }
+    let edits = turn.edits.get_or_insert_default();
+    if edits.fingerprints.len() == EDITS_REMEMBERED {
+        edits.fingerprints.remove(0);
+    }
+    edits.fingerprints.push(change.fingerprint());
+    edits.latest = edits.latest.max(change.timestamp);
+}

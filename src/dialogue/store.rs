@@ -1,0 +1,215 @@
+//! The live dialogues of one partition, within a bound on idle time and on memory.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+
+use super::live::Dialogue;
+use super::{Action, Change, Key, Meta, Turn, Window};
+
+/// Past this many turns, a dialogue forgets its oldest.
+const MAX_TURNS: usize = 16_384;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Turns in a window, the target included. At least 1.
+    pub window: usize,
+    /// A silence longer than this ends a dialogue's context.
+    pub idle: Duration,
+    /// The store's share of the memory budget.
+    pub bytes: usize,
+}
+
+/// What the store did, in order. `key` is `None` for a turn with no ids.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// A turn is new or revised. `origin` is kept where its sender gave it no id.
+    Wrote {
+        key: Option<Key>,
+        window: Window,
+        replaced: Option<Arc<Turn>>,
+        origin: Option<String>,
+    },
+    DeletedTurn {
+        key: Key,
+        turn: Arc<Turn>,
+        replaced: Option<Arc<Turn>>,
+        meta: Meta,
+    },
+    /// Follows the steps for the dialogue's turns, and stands for those that are no longer kept.
+    DeletedDialogue {
+        key: Key,
+        timestamp: Option<Timestamp>,
+        meta: Meta,
+        arrivals: u64,
+    },
+    Closed {
+        key: Key,
+        timestamp: Option<Timestamp>,
+    },
+    Departed {
+        key: Key,
+        why: Departure,
+    },
+    Skipped(Skip),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    Expired,
+    Evicted,
+}
+
+/// Why a change gave no event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    Blank,
+    Repeated,
+}
+
+#[derive(Debug)]
+pub struct Store {
+    limits: Limits,
+    pub(super) dialogues: HashMap<Key, Box<Dialogue>>,
+    /// Least recently active first.
+    by_activity: BTreeSet<(u64, Key)>,
+    weight: usize,
+    /// The turns, and with `None` the headers, that the changelog has yet to hear of.
+    pub(super) changed: BTreeSet<(Key, Option<CompactString>)>,
+}
+
+impl Store {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, dialogues: HashMap::new(), by_activity: BTreeSet::new(), weight: 0, changed: BTreeSet::new() }
+    }
+
+    pub fn live_dialogues(&self) -> usize {
+        self.dialogues.len()
+    }
+
+    /// An estimate of the resident bytes.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub fn apply(&mut self, change: Change, now: Timestamp, steps: &mut Vec<Step>) {
+        if matches!(change.action, Action::Post | Action::Edit) && change.text.trim().is_empty() {
+            return steps.push(Step::Skipped(Skip::Blank));
+        }
+        let Some(key) = change.key() else {
+            return steps.push(self.write(&mut Dialogue::default(), None, change).unwrap_or_else(Step::Skipped));
+        };
+        if change.action == Action::Close {
+            return steps.push(Step::Closed { key, timestamp: change.time() });
+        }
+        let mut dialogue = self.take(&key).unwrap_or_default();
+        let step = match change.action {
+            Action::Delete if change.turn_id.is_some() => self.delete_turn(&mut dialogue, &key, change),
+            Action::Delete => self.delete_dialogue(&mut dialogue, &key, change, steps),
+            _ => self.write(&mut dialogue, Some(&key), change),
+        };
+        if step.is_ok() {
+            dialogue.header.activity = self.by_activity.last().map_or(0, |(latest, _)| latest + 1);
+            dialogue.header.active_at = now;
+            self.changed.insert((key.clone(), None));
+            self.trim(&mut dialogue, &key);
+        }
+        steps.push(step.unwrap_or_else(Step::Skipped));
+        self.put(key, dialogue);
+        while self.weight > self.limits.bytes && self.dialogues.len() > 1 {
+            steps.extend(self.drop_least_active(Departure::Evicted));
+        }
+    }
+
+    /// Forgets up to `most` dialogues that have been idle for too long.
+    /// Call it only when all input that was written before `now` has been applied.
+    pub fn expire(&mut self, now: Timestamp, most: usize, steps: &mut Vec<Step>) {
+        for _ in 0..most {
+            let Some((_, key)) = self.by_activity.first() else { return };
+            let silence = Duration::try_from(now.duration_since(self.dialogues[key].header.active_at));
+            if silence.unwrap_or_default() <= self.limits.idle {
+                return;
+            }
+            steps.extend(self.drop_least_active(Departure::Expired));
+        }
+    }
+
+    fn write(&mut self, dialogue: &mut Dialogue, key: Option<&Key>, change: Change) -> Result<Step, Skip> {
+        let replaced = dialogue.known(&change);
+        let origin = change.turn_id.is_none().then(|| change.origin.clone());
+        let turn = dialogue.write(change, self.limits.idle)?;
+        self.changed.extend(key.map(|key| (key.clone(), Some(turn.id.clone()))));
+        let window = dialogue.turns.window(&turn, self.limits.window);
+        Ok(Step::Wrote { key: key.cloned(), window, replaced, origin })
+    }
+
+    fn delete_turn(&mut self, dialogue: &mut Dialogue, key: &Key, change: Change) -> Result<Step, Skip> {
+        let (replaced, meta) = (dialogue.known(&change), change.meta.clone());
+        let turn = dialogue.delete(change, self.limits.idle)?;
+        self.changed.insert((key.clone(), Some(turn.id.clone())));
+        Ok(Step::DeletedTurn { key: key.clone(), turn, replaced, meta })
+    }
+
+    fn delete_dialogue(
+        &mut self,
+        dialogue: &mut Dialogue,
+        key: &Key,
+        change: Change,
+        steps: &mut Vec<Step>,
+    ) -> Result<Step, Skip> {
+        if std::mem::replace(&mut dialogue.header.deleted, true) {
+            return Err(Skip::Repeated);
+        }
+        let standing: Vec<_> = dialogue.turns.iter().filter(|turn| !turn.deleted).cloned().collect();
+        for replaced in standing {
+            let turn = dialogue.erase(&replaced);
+            self.changed.insert((key.clone(), Some(turn.id.clone())));
+            steps.push(Step::DeletedTurn {
+                key: key.clone(),
+                turn,
+                replaced: Some(replaced),
+                meta: change.meta.clone(),
+            });
+        }
+        Ok(Step::DeletedDialogue {
+            key: key.clone(),
+            timestamp: change.time(),
+            meta: change.meta,
+            arrivals: dialogue.header.arrivals,
+        })
+    }
+
+    /// Keeps one dialogue from growing without end, or crowding out all others.
+    fn trim(&mut self, dialogue: &mut Dialogue, key: &Key) {
+        while (dialogue.turns.len() > MAX_TURNS || dialogue.weight() > self.limits.bytes / 2)
+            && let Some(id) = dialogue.turns.oldest_spare().map(|turn| turn.id.clone())
+        {
+            dialogue.turns.remove(&id);
+            self.changed.insert((key.clone(), Some(id)));
+        }
+    }
+
+    fn drop_least_active(&mut self, why: Departure) -> Option<Step> {
+        let (_, key) = self.by_activity.first()?.clone();
+        let dialogue = self.take(&key)?;
+        let ids = dialogue.turns.iter().map(|turn| Some(turn.id.clone())).chain([None]);
+        self.changed.extend(ids.map(|id| (key.clone(), id)));
+        Some(Step::Departed { key, why })
+    }
+
+    pub(super) fn take(&mut self, key: &Key) -> Option<Box<Dialogue>> {
+        let dialogue = self.dialogues.remove(key)?;
+        self.by_activity.remove(&(dialogue.header.activity, key.clone()));
+        self.weight -= dialogue.weight();
+        Some(dialogue)
+    }
+
+    pub(super) fn put(&mut self, key: Key, dialogue: Box<Dialogue>) {
+        self.weight += dialogue.weight();
+        self.by_activity.insert((dialogue.header.activity, key.clone()));
+        self.dialogues.insert(key, dialogue);
+    }
+}

@@ -1,0 +1,119 @@
+//! One dialogue's turns, in order and by id, and the windows over them.
+
+use std::borrow::Borrow;
+use std::collections::{HashSet, VecDeque};
+use std::hash::{Hash, Hasher};
+use std::iter::successors;
+use std::sync::Arc;
+
+use super::turn::{Place, Turn, Window};
+
+/// How many deleted turns a window looks past, so that its cost is bounded.
+const MAX_DELETED_PASSED: usize = 256;
+
+#[derive(Debug, Default)]
+pub(super) struct Transcript {
+    in_order: VecDeque<Arc<Turn>>,
+    by_id: HashSet<ById>,
+    weight: usize,
+}
+
+impl Transcript {
+    pub fn len(&self) -> usize {
+        self.in_order.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Arc<Turn>> {
+        self.in_order.iter()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Arc<Turn>> {
+        self.by_id.get(id).map(|found| &found.0)
+    }
+
+    pub fn before(&self, place: Place) -> Option<&Arc<Turn>> {
+        self.in_order.get(self.index_of(place).checked_sub(1)?)
+    }
+
+    /// Adds the turn, in place of any with its id.
+    pub fn put(&mut self, turn: Arc<Turn>) {
+        self.remove(&turn.id);
+        self.weight += turn.weight();
+        self.by_id.insert(ById(turn.clone()));
+        self.in_order.insert(self.index_of(turn.place), turn);
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        let Some(ById(turn)) = self.by_id.take(id) else { return };
+        self.weight -= turn.weight();
+        let index = (self.index_of(turn.place)..self.len()).find(|&index| self.in_order[index].id == id);
+        index.and_then(|index| self.in_order.remove(index));
+    }
+
+    /// The turn to give up first. The opening one stays, since it is a thread's root.
+    pub fn oldest_spare(&self) -> Option<&Arc<Turn>> {
+        self.in_order.get(1).filter(|_| self.len() > 2)
+    }
+
+    /// The target and what led to it: the turns before it or, in a thread, its ancestors and the root.
+    pub fn window(&self, target: &Arc<Turn>, size: usize) -> Window {
+        let in_context = |turn: &&Arc<Turn>| turn.place < target.place && turn.place.micros >= target.context_since;
+        let mut earlier: Vec<_> = successors(self.predecessor(target), |turn| self.predecessor(turn))
+            .take(size + MAX_DELETED_PASSED)
+            .take_while(in_context)
+            .filter(|turn| !turn.deleted)
+            .take(size - 1)
+            .collect();
+        let root = self.in_order.front().filter(|root| root.reply_to.is_none() && !root.deleted).filter(in_context);
+        // With room for one turn only, the parent says more than the root.
+        if let Some(root) = root
+            && target.reply_to.is_some()
+            && size > 2
+            && earlier.last().is_none_or(|farthest| farthest.id != root.id)
+        {
+            earlier.truncate(size - 2);
+            earlier.push(root);
+        }
+        Window::new(target.clone(), earlier.into_iter().cloned())
+    }
+
+    fn predecessor(&self, turn: &Turn) -> Option<&Arc<Turn>> {
+        match &turn.reply_to {
+            // A parent must be earlier, which also rules out cycles.
+            Some(parent) => self.get(parent).filter(|parent| parent.place < turn.place),
+            None => self.before(turn.place),
+        }
+    }
+
+    fn index_of(&self, place: Place) -> usize {
+        self.in_order.partition_point(|turn| turn.place < place)
+    }
+}
+
+/// Indexes a turn by its id without a second copy of the id.
+#[derive(Debug)]
+struct ById(Arc<Turn>);
+
+impl Borrow<str> for ById {
+    fn borrow(&self) -> &str {
+        &self.0.id
+    }
+}
+
+impl Hash for ById {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.id.as_str().hash(state);
+    }
+}
+
+impl PartialEq for ById {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id
+    }
+}
+
+impl Eq for ById {}

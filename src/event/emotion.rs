@@ -1,0 +1,67 @@
+//! The event for one turn: its emotion and the causes.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::dialogue::{Emotion, Meta, Role, Scores};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EmotionEvent {
+    pub event_id: String,
+    pub dialogue_id: Option<CompactString>,
+    /// Missing only where a whole dialogue is retracted.
+    pub turn_id: Option<CompactString>,
+    pub revision: u32,
+    pub retracted: bool,
+    pub speaker: Option<CompactString>,
+    pub role: Option<Role>,
+    pub timestamp: Option<Timestamp>,
+    pub meta: Meta,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    pub emotion: Emotion,
+    pub confidence: f32,
+    pub scores: Scores,
+    pub causes: Vec<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<Vec<JudgedPair>>,
+    /// The turns in the window, the target included.
+    pub context_turns: usize,
+    pub model: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub turn_id: CompactString,
+    pub speaker: Option<CompactString>,
+    pub role: Option<Role>,
+    pub distance: usize,
+    pub confidence: f32,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JudgedPair {
+    #[serde(flatten)]
+    pub candidate: Cause,
+    pub is_cause: bool,
+}
+
+/// `start` and `end` count code points, and `end` is exclusive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+    pub text: String,
+}
+
+impl Span {
+    pub fn cut(text: &str, bytes: Range<usize>) -> Self {
+        let start = text[..bytes.start].chars().count();
+        let text = &text[bytes];
+        Self { start, end: start + text.chars().count(), text: text.to_owned() }
+    }
+}

@@ -1,0 +1,34 @@
+//! The records that emocause publishes.
+
+mod emotion;
+mod link;
+
+use serde::Serialize;
+
+pub use emotion::{Cause, EmotionEvent, JudgedPair, Span};
+pub use link::CauseLink;
+
+use crate::dialogue::stable_hash;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Record {
+    Emotion(EmotionEvent),
+    Cause(CauseLink),
+}
+
+impl Record {
+    /// The Kafka key: the dialogue, or the turn where it stands alone.
+    pub fn key(&self) -> &str {
+        let (dialogue_id, turn_id) = match self {
+            Self::Emotion(event) => (&event.dialogue_id, &event.turn_id),
+            Self::Cause(link) => (&link.dialogue_id, &link.turn_id),
+        };
+        dialogue_id.as_deref().or(turn_id.as_deref()).unwrap_or_default()
+    }
+}
+
+/// The same for the same parts on any replay. The first part is the record's kind.
+pub fn event_id(parts: &[&str]) -> String {
+    hex::encode(stable_hash(parts))
+}

@@ -1,0 +1,6 @@
+//! Finds the emotion of each conversation turn, and the words that caused it.
+
+pub mod analyzer;
+pub mod dialogue;
+pub mod event;
+pub mod model;
