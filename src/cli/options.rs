@@ -1,0 +1,99 @@
+//! Groups of options that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use clap::{Args, value_parser};
+use jiff::{Span, SpanRelativeTo};
+
+use crate::codec::{Decoder, Encoder};
+use crate::dialogue::Limits;
+use crate::{analyzer, model};
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelOptions {
+    /// A model bundle's folder [default: the built-in model]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+    /// Where the model runs: auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: model::Device,
+    /// Threads for the model [default: every core that the process may use]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl ModelOptions {
+    pub fn settings(&self) -> model::Settings {
+        model::Settings { bundle: self.model.clone(), device: self.device, threads: self.threads }
+    }
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Analysis")]
+pub struct AnalysisOptions {
+    /// Turns in which a cause is sought, the target included
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..=1024))]
+    window: u16,
+    /// A silence longer than this ends a dialogue's context
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
+    idle: Duration,
+    /// Memory for live dialogues; past it the least recently active are forgotten
+    #[arg(long, value_name = "SIZE", default_value = "720MiB", value_parser = size)]
+    memory: usize,
+    /// Add each turn's text to its event
+    #[arg(long)]
+    include_text: bool,
+    /// Add `pairs` to each event: every candidate in the window, cause or not
+    #[arg(long)]
+    all_pairs: bool,
+}
+
+impl AnalysisOptions {
+    pub fn settings(&self) -> analyzer::Settings {
+        analyzer::Settings {
+            limits: Limits { window: self.window.into(), idle: self.idle, bytes: self.memory },
+            include_text: self.include_text,
+            all_pairs: self.all_pairs,
+        }
+    }
+}
+
+/// How records are decoded and, in `serve`, encoded.
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputOptions {}
+
+impl InputOptions {
+    pub fn decoder(&self) -> Result<Decoder> {
+        Ok(Decoder::default())
+    }
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputOptions {}
+
+impl OutputOptions {
+    /// The schema registry is among the input's options.
+    pub fn encoder(&self, _input: &InputOptions) -> Result<Encoder> {
+        Ok(Encoder::default())
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let span = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    (span.ok().and_then(|span| Duration::try_from(span).ok()))
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a duration above zero, such as 500ms, 90s, 15m, 24h or 7d")
+}
+
+pub fn size(text: &str) -> Result<usize, &'static str> {
+    // A bare number is more often meant as megabytes than as bytes.
+    let size = text.parse::<ByteSize>().ok().filter(|size| size.0 >= 1000);
+    size.and_then(|size| size.0.try_into().ok()).ok_or("expected a size of at least 1kB, such as 512MiB or 2GB")
+}

@@ -1,0 +1,161 @@
+//! Reads a turn in emocause's own JSON form. Every other form of input is first turned into this one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use compact_str::CompactString;
+use serde::Deserialize;
+use serde::de::{Deserializer, Visitor};
+use serde_json::value::RawValue;
+
+use super::{BadRecord, Reason, parse_time};
+use crate::dialogue::{Action, Change, Meta, Role};
+
+// JSON can take six bytes for one, and a change must still fit in a Kafka record of 1 MB.
+pub const MAX_TEXT_BYTES: usize = 128 * 1024;
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_META_BYTES: usize = 16 * 1024;
+const MAX_META_FIELDS: usize = 256;
+
+/// Values stay raw so that a number keeps its digits, and so that no error quotes one.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Fields<'a> {
+    action: Option<&'a RawValue>,
+    dialogue_id: Option<&'a RawValue>,
+    turn_id: Option<&'a RawValue>,
+    reply_to: Option<&'a RawValue>,
+    speaker: Option<&'a RawValue>,
+    role: Option<&'a RawValue>,
+    text: Option<&'a RawValue>,
+    timestamp: Option<&'a RawValue>,
+    meta: Option<&'a RawValue>,
+}
+
+pub fn read(json: &[u8], time_format: Option<&str>) -> Result<Change, BadRecord> {
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Reason::Malformed.because("it is not a JSON object; check --input-format"));
+    }
+    let fields: Fields = serde_json::from_slice(json).map_err(malformed)?;
+    let action = word("action", fields.action, "post, edit, delete or close", action_named)?.unwrap_or_default();
+    let text = match action {
+        Action::Post | Action::Edit => scalar("text", fields.text, MAX_TEXT_BYTES)?.ok_or_else(|| {
+            Reason::MissingField.because("`text` is missing; records of another shape need a --mapping")
+        })?,
+        Action::Delete | Action::Close => String::new(),
+    };
+    let times = "RFC 3339, as in 2027-01-31T10:00:00Z, or a number since 1970; other forms need a --time-format";
+    let change = Change {
+        action,
+        dialogue_id: name("dialogue_id", fields.dialogue_id)?,
+        turn_id: name("turn_id", fields.turn_id)?,
+        reply_to: name("reply_to", fields.reply_to)?,
+        speaker: name("speaker", fields.speaker)?,
+        role: word("role", fields.role, "customer, agent or bot; a --mapping can translate others", role_named)?,
+        text,
+        timestamp: word("timestamp", fields.timestamp, times, |text| parse_time(text, time_format))?,
+        meta: fields.meta.map(meta).transpose()?.unwrap_or_default(),
+        ..Change::default()
+    };
+    let lacks = match action {
+        Action::Edit if change.turn_id.is_none() => "an edit needs a `turn_id`",
+        Action::Delete if change.key().is_none() => "a delete needs a `turn_id` or a `dialogue_id`",
+        Action::Close if change.dialogue_id.is_none() => "a close needs a `dialogue_id`",
+        _ => return Ok(change),
+    };
+    Err(Reason::MissingField.because(lacks))
+}
+
+/// Only for errors of syntax, whose messages give a position and no value.
+pub fn malformed(error: serde_json::Error) -> BadRecord {
+    Reason::Malformed.because(format!("it is not valid JSON: {error}").replace("at line 1 column", "at column"))
+}
+
+pub fn role_named(name: &str) -> Option<Role> {
+    match name.trim().to_lowercase().as_str() {
+        "customer" | "user" | "end-user" | "end_user" | "end user" | "client" | "visitor" => Some(Role::Customer),
+        "agent" | "support" | "operator" | "admin" => Some(Role::Agent),
+        "bot" | "chatbot" | "assistant" | "system" => Some(Role::Bot),
+        _ => None,
+    }
+}
+
+fn action_named(name: &str) -> Option<Action> {
+    match name.to_lowercase().as_str() {
+        "post" => Some(Action::Post),
+        "edit" => Some(Action::Edit),
+        "delete" => Some(Action::Delete),
+        "close" => Some(Action::Close),
+        _ => None,
+    }
+}
+
+/// A string's text, or a number or a boolean as it was written.
+fn scalar(field: &str, value: Option<&RawValue>, most: usize) -> Result<Option<String>, BadRecord> {
+    let Some(json) = value.map(RawValue::get) else { return Ok(None) };
+    let text = match json.as_bytes().first() {
+        Some(b'{' | b'[') => return Err(Reason::InvalidField.because(format!("`{field}` must be a string"))),
+        Some(b'"') => serde_json::from_str::<Text>(json).map_err(malformed)?.0,
+        _ => json.to_owned(),
+    };
+    if text.len() > most {
+        return Err(Reason::TooLarge.because(format!("`{field}` has {} bytes, and the limit is {most}", text.len())));
+    }
+    Ok(Some(text))
+}
+
+/// A blank name is no name: it must not gather strangers into one dialogue.
+fn name(field: &str, value: Option<&RawValue>) -> Result<Option<CompactString>, BadRecord> {
+    Ok(scalar(field, value, MAX_NAME_BYTES)?.filter(|name| !name.trim().is_empty()).map(Into::into))
+}
+
+fn word<T>(
+    field: &str,
+    value: Option<&RawValue>,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, BadRecord> {
+    let invalid = || Reason::InvalidField.because(format!("`{field}` must be {expected}"));
+    name(field, value)?.map(|word| parse(word.trim()).ok_or_else(invalid)).transpose()
+}
+
+/// Values that are not strings are kept as their JSON.
+fn meta(value: &RawValue) -> Result<Meta, BadRecord> {
+    let fields: BTreeMap<String, Option<&RawValue>> =
+        serde_json::from_str(value.get()).map_err(|_| Reason::InvalidField.because("`meta` must be an object"))?;
+    let text = |json: &str| serde_json::from_str(json).map_or_else(|_| json.to_owned(), |Text(text)| text);
+    let meta: Meta = fields.into_iter().filter_map(|(name, value)| Some((name, text(value?.get())))).collect();
+    let bytes: usize = meta.iter().map(|(name, value)| name.len() + value.len()).sum();
+    if bytes > MAX_META_BYTES || meta.len() > MAX_META_FIELDS {
+        return Err(
+            Reason::TooLarge.because(format!("`meta` is over {MAX_META_BYTES} bytes or {MAX_META_FIELDS} fields"))
+        );
+    }
+    Ok(meta)
+}
+
+/// A JSON string in which half an emoji, as JavaScript leaves when it cuts a text, becomes one U+FFFD.
+struct Text(String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Text(String::new()))
+    }
+}
+
+impl Visitor<'_> for Text {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(mut self, bytes: &[u8]) -> Result<Self, E> {
+        const SURROGATE_START: u8 = 0xED;
+        for chunk in bytes.utf8_chunks() {
+            self.0.push_str(chunk.valid());
+            self.0.extend((chunk.invalid() == [SURROGATE_START]).then_some(char::REPLACEMENT_CHARACTER));
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,56 @@
+//! Runs the real binary.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::thread;
+
+use serde_json::Value;
+
+pub fn emocause() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_emocause"));
+    // Tests run side by side, so more threads would only contend.
+    command.env("EMOCAUSE_THREADS", "1");
+    command
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn exited(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        self
+    }
+
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// Runs the command to its end, with `input` as its standard input.
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Finished {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+    let output = thread::scope(|scope| {
+        // A command that refuses its options never reads.
+        scope.spawn(move || stdin.write_all(input).ok());
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+pub fn lines(records: &[Value]) -> String {
+    records.iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// The events that `analyze` gives for these turns.
+#[track_caller]
+pub fn analyze(options: &[&str], turns: &[Value]) -> Vec<Value> {
+    run(emocause().arg("analyze").args(options), lines(turns)).exited(0).json_lines()
+}

@@ -1,0 +1,4 @@
+//! Tests that drive the real binary. They share one test binary, which links once.
+
+mod analyze;
+mod common;
