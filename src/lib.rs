@@ -6,3 +6,4 @@ pub mod codec;
 pub mod dialogue;
 pub mod event;
 pub mod model;
+pub mod watch;

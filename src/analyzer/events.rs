@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Settings;
 use crate::dialogue::{Emotion, Key, Meta, Scores, Turn, Window};
-use crate::event::{Cause, EmotionEvent, JudgedPair, Span, event_id};
+use crate::event::{Cause, EmotionEvent, JudgedPair, Span, event_id, rounded};
 use crate::model::{Pair, Prediction};
 
 pub(super) struct Events<'a> {
@@ -100,9 +100,4 @@ impl Events<'_> {
             ..EmotionEvent::default()
         }
     }
-}
-
-/// Further digits are noise from the order of floating-point sums.
-fn rounded(probability: f32) -> f32 {
-    (probability * 1e4).round() / 1e4
 }

@@ -2,8 +2,11 @@
 
 mod events;
 mod shard;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -11,9 +14,10 @@ use jiff::Timestamp;
 
 pub use shard::{Shard, ShardId};
 
-use crate::dialogue::{Change, Departure, Entry, Limits, Skip, Step, Window};
+use crate::dialogue::{Change, Departure, Entry, Key, Limits, Skip, Step, Window};
 use crate::event::{EmotionEvent, Record};
 use crate::model::{Info, Model, Pairs, Prediction, Usage};
+use crate::watch::{self, Watch};
 use events::Events;
 
 /// A batch is full at this many changes or this much text, which is some 8,000 tokens.
@@ -28,6 +32,7 @@ pub struct Settings {
     pub limits: Limits,
     pub include_text: bool,
     pub all_pairs: bool,
+    pub watch: watch::Settings,
 }
 
 #[derive(Debug, Default)]
@@ -95,20 +100,29 @@ impl Analyzer {
         self.shards.iter().map(|(&id, shard)| (id, shard))
     }
 
-    /// `now` is the wall clock. It decides when dialogues expire, and never what an event says.
+    /// `now` is the wall clock. It decides when dialogues go quiet or expire and which alerts are
+    /// stale, and never what an emotion event says.
     pub fn analyze(&mut self, batch: Batch, now: Timestamp) -> Result<Output> {
-        let mut steps = Vec::with_capacity(batch.len());
+        let (mut steps, mut owners) = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
         for (id, change) in batch.changes {
             self.shard(id)?.dialogues.apply(change, now, &mut steps);
+            owners.resize(steps.len(), id);
         }
-        self.carry_out(steps)
+        self.carry_out(steps, owners, now)
     }
 
     /// Lets time pass for a shard. Call it only when all its input from before `now` is analysed.
     pub fn advance(&mut self, id: ShardId, now: Timestamp) -> Result<Output> {
         let mut steps = Vec::new();
         self.shard(id)?.dialogues.expire(now, EXPIRED_AT_ONCE, &mut steps);
-        self.carry_out(steps)
+        let mut output = self.carry_out(steps, repeat(id), now)?;
+        self.shard(id)?.watch.advance(now, EXPIRED_AT_ONCE, &mut output.records);
+        Ok(output)
+    }
+
+    /// At the end of input, the summaries of the dialogues that are still open.
+    pub fn finish(self) -> impl Iterator<Item = Record> {
+        self.shards.into_values().flat_map(|shard| shard.watch.finish())
     }
 
     /// Takes the entries for all that has changed. Call it after each batch; with nowhere to
@@ -123,29 +137,45 @@ impl Analyzer {
         self.shards.get_mut(&id).with_context(|| format!("partition {id} is not owned here"))
     }
 
-    fn carry_out(&mut self, steps: Vec<Step>) -> Result<Output> {
+    /// `owners` has each step's shard.
+    fn carry_out(
+        &mut self,
+        steps: Vec<Step>,
+        owners: impl IntoIterator<Item = ShardId>,
+        now: Timestamp,
+    ) -> Result<Output> {
         let started = Instant::now();
         let mut predictions = self.predict(&steps)?.into_iter();
         let mut output = Output { model_time: started.elapsed(), usage: self.model.take_usage(), ..Output::default() };
         let model = self.model.info().id.clone();
         let events = Events { model: &model, settings: &self.settings };
-        for step in steps {
+        for (step, owner) in steps.into_iter().zip(owners) {
+            let watch = &mut self.shards.get_mut(&owner).context("a step has lost its partition")?.watch;
             if let Step::Wrote { replaced: Some(old), .. } | Step::DeletedTurn { replaced: Some(old), .. } = &step {
                 self.model.forget(&old.text);
             }
             match step {
                 Step::Wrote { key, window, origin, .. } => {
                     let prediction = predictions.next().context("the model left a window out")?;
-                    output.publish(events.judged(key.as_ref(), &window, origin.as_deref(), &prediction));
+                    let event = events.judged(key.as_ref(), &window, origin.as_deref(), &prediction);
+                    output.publish(key.as_ref(), event, watch, now);
                 }
                 Step::DeletedTurn { key, turn, replaced, meta } => {
-                    output.publish(events.turn_retracted(&key, &turn, replaced.as_deref(), meta));
+                    output.publish(
+                        Some(&key),
+                        events.turn_retracted(&key, &turn, replaced.as_deref(), meta),
+                        watch,
+                        now,
+                    );
                 }
                 Step::DeletedDialogue { key, timestamp, meta, arrivals } => {
-                    output.publish(events.dialogue_retracted(&key, timestamp, meta, arrivals));
+                    output.publish(Some(&key), events.dialogue_retracted(&key, timestamp, meta, arrivals), watch, now);
                 }
-                Step::Closed { .. } => {}
-                Step::Departed { why, .. } => output.departed.push(why),
+                Step::Closed { key, timestamp } => watch.close(&key, timestamp, &mut output.records),
+                Step::Departed { key, why } => {
+                    watch.depart(&key, why, &mut output.records);
+                    output.departed.push(why);
+                }
                 Step::Skipped(why) => output.skipped.push(why),
             }
         }
@@ -161,9 +191,10 @@ impl Analyzer {
 }
 
 impl Output {
-    fn publish(&mut self, event: EmotionEvent) {
-        let links: Vec<_> = event.links().map(Record::Cause).collect();
+    fn publish(&mut self, key: Option<&Key>, event: EmotionEvent, watch: &mut Watch, now: Timestamp) {
+        let mut derived: Vec<_> = event.links().map(Record::Cause).collect();
+        watch.observe(key, &event, now, &mut derived);
         self.records.push(Record::Emotion(event));
-        self.records.extend(links);
+        self.records.extend(derived);
     }
 }

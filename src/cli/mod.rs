@@ -4,6 +4,7 @@ mod analyze;
 mod config;
 mod logging;
 pub mod options;
+mod watch;
 
 use std::io::{self, Write};
 use std::path::PathBuf;

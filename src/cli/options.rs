@@ -43,7 +43,7 @@ pub struct AnalysisOptions {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
     idle: Duration,
     /// Memory for live dialogues; past it the least recently active are forgotten
-    #[arg(long, value_name = "SIZE", default_value = "720MiB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", default_value = "800MiB", value_parser = size)]
     memory: usize,
     /// Add each turn's text to its event
     #[arg(long)]
@@ -51,6 +51,8 @@ pub struct AnalysisOptions {
     /// Add `pairs` to each event: every candidate in the window, cause or not
     #[arg(long)]
     all_pairs: bool,
+    #[command(flatten)]
+    watch: super::watch::WatchOptions,
 }
 
 impl AnalysisOptions {
@@ -59,6 +61,7 @@ impl AnalysisOptions {
             limits: Limits { window: self.window.into(), idle: self.idle, bytes: self.memory },
             include_text: self.include_text,
             all_pairs: self.all_pairs,
+            watch: self.watch.settings(),
         }
     }
 }

@@ -44,6 +44,11 @@ impl Emotion {
         matches!(self, Self::Anger | Self::Disgust | Self::Fear | Self::Sadness)
     }
 
+    /// 1 for happiness, -1 for upset, and 0 for the rest.
+    pub fn mood(self) -> i8 {
+        i8::from(self == Self::Happiness) - i8::from(self.is_upset())
+    }
+
     /// Only these can have causes.
     pub fn is_felt(self) -> bool {
         !matches!(self, Self::Neutral | Self::Unknown)

@@ -1,12 +1,16 @@
 //! The records that emocause publishes.
 
+mod alert;
 mod emotion;
 mod link;
+mod summary;
 
 use serde::Serialize;
 
+pub use alert::{Alert, AlertStatus, ClearedBy, Quote};
 pub use emotion::{Cause, EmotionEvent, JudgedPair, Span};
 pub use link::CauseLink;
+pub use summary::{EndedBy, SpeakerArc, Summary, TurningPoint};
 
 use crate::dialogue::stable_hash;
 
@@ -15,6 +19,8 @@ use crate::dialogue::stable_hash;
 pub enum Record {
     Emotion(EmotionEvent),
     Cause(CauseLink),
+    Alert(Alert),
+    Summary(Summary),
 }
 
 impl Record {
@@ -23,6 +29,8 @@ impl Record {
         let (dialogue_id, turn_id) = match self {
             Self::Emotion(event) => (&event.dialogue_id, &event.turn_id),
             Self::Cause(link) => (&link.dialogue_id, &link.turn_id),
+            Self::Alert(alert) => (&alert.dialogue_id, &alert.turn_id),
+            Self::Summary(summary) => return &summary.dialogue_id,
         };
         dialogue_id.as_deref().or(turn_id.as_deref()).unwrap_or_default()
     }
@@ -31,4 +39,9 @@ impl Record {
 /// The same for the same parts on any replay. The first part is the record's kind.
 pub fn event_id(parts: &[&str]) -> String {
     hex::encode(stable_hash(parts))
+}
+
+/// Further digits are noise from the order of floating-point sums.
+pub fn rounded(probability: f32) -> f32 {
+    (probability * 1e4).round() / 1e4
 }

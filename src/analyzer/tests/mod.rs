@@ -1,0 +1,146 @@
+//! The analyzer on a scripted model, which reads a turn's emotion from its first word.
+
+mod alerts;
+mod state;
+mod summaries;
+
+use jiff::SignedDuration;
+
+use super::*;
+use crate::dialogue::{Action, Emotion, Role, Scores};
+use crate::event::{Alert, Quote, Summary};
+use crate::model::Pair;
+
+struct Scripted(Info);
+
+impl Model for Scripted {
+    fn info(&self) -> &Info {
+        &self.0
+    }
+
+    /// The cause is the whole of the turn before, or of the target where it opens the dialogue.
+    fn predict(&mut self, windows: &[Window], _: Pairs) -> Result<Vec<Prediction>> {
+        let predict = |window: &Window| {
+            let (emotion, score) = match window.target().text.split(' ').next() {
+                Some("furious") => (Emotion::Anger, 0.99),
+                Some("annoyed") => (Emotion::Anger, 0.7),
+                Some("worried") => (Emotion::Fear, 0.7),
+                Some("glad") => (Emotion::Happiness, 0.9),
+                _ => (Emotion::Neutral, 1.0),
+            };
+            let distance = usize::from(window.candidates().len() > 1);
+            let bytes = 0..window.candidates()[distance].text.len();
+            let scores = Scores::from_fn(|scored| if scored == emotion { score } else { 0.0 });
+            Prediction { emotion, scores, pairs: vec![Pair { distance, confidence: 0.8, is_cause: true, bytes }] }
+        };
+        Ok(windows.iter().map(predict).collect())
+    }
+
+    fn meanings(&mut self, _: &[&str]) -> Result<Vec<Vec<f32>>> {
+        unreachable!("the analyzer needs no meanings")
+    }
+
+    fn forget(&mut self, _: &str) {}
+
+    fn take_usage(&mut self) -> Usage {
+        Usage::default()
+    }
+}
+
+fn minute(minutes: i64) -> Timestamp {
+    Timestamp::constant(1_800_000_000, 0) + SignedDuration::from_mins(minutes)
+}
+
+fn settings() -> Settings {
+    Settings {
+        limits: Limits { window: 8, idle: Duration::from_hours(24), bytes: 1 << 24 },
+        include_text: false,
+        all_pairs: false,
+        watch: watch::Settings::default(),
+    }
+}
+
+/// An analyzer of one shard, with its compacted changelog.
+struct Service {
+    analyzer: Analyzer,
+    log: BTreeMap<Vec<u8>, Vec<u8>>,
+    now: Timestamp,
+}
+
+impl Service {
+    fn new(settings: Settings) -> Self {
+        let info = Info { id: "scripted".into(), kind: "scripted", precision: "", device: String::new(), threads: 1 };
+        let mut analyzer = Analyzer::new(Box::new(Scripted(info)), settings);
+        analyzer.adopt(0, Shard::new(&analyzer.settings, 1));
+        Self { analyzer, log: BTreeMap::new(), now: minute(0) }
+    }
+
+    fn send(&mut self, changes: impl IntoIterator<Item = Change>) -> Vec<Record> {
+        let mut batch = Batch::default();
+        changes.into_iter().for_each(|change| batch.push(0, change));
+        let output = self.analyzer.analyze(batch, self.now);
+        self.commit(output)
+    }
+
+    fn wait_until(&mut self, now: Timestamp) -> Vec<Record> {
+        self.now = now;
+        let output = self.analyzer.advance(0, now);
+        self.commit(output)
+    }
+
+    fn commit(&mut self, output: Result<Output>) -> Vec<Record> {
+        for (_, Entry { key, value }) in self.analyzer.changelog() {
+            match value {
+                Some(value) => self.log.insert(key, value),
+                None => self.log.remove(&key),
+            };
+        }
+        output.unwrap().records
+    }
+
+    fn restart(&mut self) {
+        let mut shard = Shard::new(&self.analyzer.settings, 1);
+        for (key, value) in self.log.clone() {
+            shard.restore(&Entry { key, value: Some(value) }).unwrap();
+        }
+        self.analyzer.adopt(0, shard);
+    }
+
+    fn stores(&self, words: &str) -> bool {
+        self.log.values().any(|value| String::from_utf8_lossy(value).contains(words))
+    }
+}
+
+fn act(action: Action) -> Change {
+    Change { action, dialogue_id: Some("chat".into()), ..Change::default() }
+}
+
+fn act_on(action: Action, turn_id: usize, text: &str) -> Change {
+    Change { turn_id: Some(turn_id.to_string().into()), text: text.into(), ..act(action) }
+}
+
+/// `speaker: text`. Sam is an agent, Ann a customer, and others have no role.
+fn post(turn_id: usize, line: &str) -> Change {
+    let (speaker, text) = line.split_once(": ").unwrap();
+    let role = [("sam", Role::Agent), ("ann", Role::Customer)].into_iter().find(|known| known.0 == speaker);
+    Change { speaker: Some(speaker.into()), role: role.map(|known| known.1), ..act_on(Action::Post, turn_id, text) }
+}
+
+fn chat(lines: &[&str]) -> Vec<Change> {
+    lines.iter().enumerate().map(|(turn_id, line)| post(turn_id, line)).collect()
+}
+
+fn alerts(records: &[Record]) -> Vec<Alert> {
+    records
+        .iter()
+        .filter_map(|record| if let Record::Alert(alert) = record { Some(alert.clone()) } else { None })
+        .collect()
+}
+
+fn summaries(records: &[Record]) -> Vec<Summary> {
+    records.iter().filter_map(|record| if let Record::Summary(it) = record { Some(it.clone()) } else { None }).collect()
+}
+
+fn words(quotes: &[Quote]) -> Vec<&str> {
+    quotes.iter().map(|quote| &*quote.span.text).collect()
+}

@@ -1,0 +1,82 @@
+//! Batching, restarts and evictions change nothing and lose nothing.
+
+use itertools::Itertools;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::event::AlertStatus;
+
+fn any_change() -> impl Strategy<Value = Change> {
+    let action = prop_oneof![8 => Just(Action::Post), 3 => select(&[Action::Edit, Action::Delete, Action::Close])];
+    let words = (select(&["ann", "sam", "bob"]), select(&["furious", "annoyed", "glad", "hm"]), 0..60usize);
+    (action, 0..4u8, 0..12usize, words, -20..0i64).prop_map(|(action, dialogue, turn_id, (who, mood, length), time)| {
+        let change = post(turn_id, &format!("{who}: {mood}{}", " more".repeat(length)));
+        Change {
+            action,
+            dialogue_id: Some(dialogue.to_string().into()),
+            turn_id: change.turn_id.clone().filter(|_| action != Action::Delete || turn_id > 2),
+            timestamp: Some(minute(time)),
+            ..change
+        }
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+
+    #[test]
+    fn batches_and_restarts_change_nothing(
+        changes in proptest::collection::vec(any_change(), 1..80),
+        batch in 1..10usize,
+        bytes in select(&[12_000, 30_000, 1 << 24]),
+    ) {
+        let settings = Settings { limits: Limits { bytes, ..settings().limits }, ..settings() };
+        let (mut steady, mut troubled) = (Service::new(settings.clone()), Service::new(settings));
+        let mut records = steady.send(changes.clone());
+        let mut again = Vec::new();
+        for changes in changes.chunks(batch) {
+            again.extend(troubled.send(changes.to_vec()));
+            troubled.restart();
+        }
+        prop_assert_eq!(&steady.log, &troubled.log);
+        records.extend(steady.wait_until(minute(25 * 60)));
+        again.extend(troubled.wait_until(minute(25 * 60)));
+        prop_assert_eq!(&records, &again);
+
+        prop_assert!(steady.log.is_empty());
+        prop_assert_eq!(steady.analyzer.shards[&0].weight(), 0);
+        for statuses in alerts(&records).into_iter().map(|it| (it.alert_id, it.status)).into_group_map().values() {
+            prop_assert!(statuses.chunks(2).all(|pair| pair == [AlertStatus::Raised, AlertStatus::Cleared]));
+        }
+        let summarised: Vec<_> = summaries(&records).into_iter().map(|summary| Some(summary.dialogue_id)).collect();
+        let mut posts = changes.iter().filter(|change| change.action == Action::Post);
+        prop_assert!(posts.all(|post| summarised.contains(&post.dialogue_id)));
+    }
+}
+
+#[test]
+fn bytes_stored_for_a_turn_do_not_grow_with_its_dialogue() {
+    let mut service = Service::new(settings());
+    let written = (0..300).map(|turn_id| {
+        let mut batch = Batch::default();
+        batch.push(0, post(turn_id, &format!("speaker{turn_id}: furious")));
+        service.analyzer.analyze(batch, minute(0)).unwrap();
+        service.analyzer.changelog().map(|(_, entry)| entry.key.len() + entry.value.unwrap_or_default().len()).sum()
+    });
+    let written: Vec<usize> = written.collect();
+    assert!(written.iter().all(|&bytes| bytes < written[1] + 200), "{written:?}");
+}
+
+/// State outlives releases: a change that breaks this needs a new format version.
+#[test]
+fn version_1_state_still_reads() {
+    let mut service = Service::new(settings());
+    let stored = include_str!("state-v1.jsonl").lines().map(|line| line.as_bytes().to_vec());
+    service.log = stored.tuples().collect();
+    service.restart();
+    let records = service.send([act(Action::Close)]);
+    assert_eq!(alerts(&records)[0].status, AlertStatus::Cleared);
+    assert_eq!(words(&summaries(&records)[0].causes), ["no refund"]);
+}

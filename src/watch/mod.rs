@@ -1,0 +1,163 @@
+//! Folds emotion events, in order, into alerts and summaries. It sees only what is published, so
+//! it can quote nothing that masking has hidden.
+
+mod changelog;
+mod mark;
+mod rule;
+mod stories;
+mod story;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use rule::Rule;
+
+use crate::dialogue::{Departure, Key, Limits};
+use crate::event::{ClearedBy, EmotionEvent, EndedBy, Record};
+use stories::{Packed, Stories};
+use story::Story;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Rules of one name share their episodes. With none, there are no alerts.
+    pub rules: Vec<Rule>,
+    /// An alert for a turn older than this is stale.
+    pub stale: Duration,
+    /// The silence that brings a summary; `None` for no summaries.
+    pub quiet: Option<Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let quarter_hour = Duration::from_mins(15);
+        Self { rules: vec![Rule::default()], stale: quarter_hour, quiet: Some(quarter_hour) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Watch {
+    settings: Settings,
+    limits: Limits,
+    stories: Stories,
+    /// The stories that have changed, as the changelog last knew them.
+    logged: BTreeMap<Key, Option<Packed>>,
+}
+
+impl Watch {
+    pub fn new(settings: Settings, limits: Limits) -> Self {
+        Self { settings, limits, stories: Stories::default(), logged: BTreeMap::new() }
+    }
+
+    /// An estimate of the resident bytes.
+    pub fn weight(&self) -> usize {
+        self.stories.weight()
+    }
+
+    /// `key` is `None` for a turn with no ids.
+    pub fn observe(&mut self, key: Option<&Key>, event: &EmotionEvent, now: Timestamp, out: &mut Vec<Record>) {
+        let key = key.cloned().unwrap_or_else(|| Key::Lone(event.event_id.as_str().into()));
+        let known = self.take(&key);
+        // A whole dialogue's delete must void summaries that were published before it expired.
+        if known.is_none() && event.retracted && event.turn_id.is_some() {
+            return;
+        }
+        let mut story = known.unwrap_or_default();
+        if story.ended_before(event, self.limits.idle) {
+            end(&key, std::mem::take(&mut story), Departure::Expired, out);
+        }
+        story.observe(event, &self.settings, now, out);
+        story.clock.activity = self.stories.next_activity();
+        story.clock.active_at = now;
+        story.clock.summary_due = self.summarises(&key);
+        if event.turn_id.is_none() {
+            return out.extend(summarise(&key, &mut story, EndedBy::Close));
+        }
+        let may_alert_later = key.dialogue_id().is_some() && !self.settings.rules.is_empty();
+        if story.clock.summary_due || may_alert_later || !story.alerts.is_empty() {
+            self.stories.put(key, &story);
+        }
+        while self.weight() > self.limits.bytes
+            && self.stories.len() > 1
+            && let Some((key, _)) = self.stories.least_active()
+        {
+            self.depart(&key, Departure::Evicted, out);
+        }
+    }
+
+    pub fn close(&mut self, key: &Key, at: Option<Timestamp>, out: &mut Vec<Record>) {
+        let Some(mut story) = self.take(key) else { return };
+        if !std::mem::replace(&mut story.header.closed, true) {
+            story.clear(|_| true, ClearedBy::Close, at, out);
+            story.clock.summary_due = self.summarises(key);
+            out.extend(summarise(key, &mut story, EndedBy::Close));
+        }
+        self.stories.put(key.clone(), &story);
+    }
+
+    pub fn depart(&mut self, key: &Key, why: Departure, out: &mut Vec<Record>) {
+        if let Some(story) = self.take(key) {
+            end(key, story, why, out);
+        }
+    }
+
+    /// Sums up at most `most` quiet dialogues, and forgets as many idle ones.
+    /// Call it only when all input that was written before `now` has been observed.
+    pub fn advance(&mut self, now: Timestamp, most: usize, out: &mut Vec<Record>) {
+        let (quiet, idle) = (self.settings.quiet.unwrap_or_default(), self.limits.idle);
+        for _ in 0..most {
+            let due = self.stories.longest_due().filter(|(_, clock)| elapsed(clock.active_at, now) >= quiet);
+            let Some((key, _)) = due else { break };
+            let mut story = self.take(&key).unwrap_or_default();
+            out.extend(summarise(&key, &mut story, EndedBy::Quiet));
+            self.stories.put(key, &story);
+        }
+        for _ in 0..most {
+            let expired = self.stories.least_active().filter(|(_, clock)| elapsed(clock.active_at, now) > idle);
+            let Some((key, _)) = expired else { break };
+            self.depart(&key, Departure::Expired, out);
+        }
+    }
+
+    /// At the end of input, the summaries that are due. Alerts stay open.
+    pub fn finish(mut self) -> impl Iterator<Item = Record> {
+        std::iter::from_fn(move || {
+            let (key, _) = self.stories.longest_due()?;
+            summarise(&key, &mut self.stories.take(&key)?.unpack(), EndedBy::Quiet)
+        })
+    }
+
+    fn summarises(&self, key: &Key) -> bool {
+        key.dialogue_id().is_some() && self.settings.quiet.is_some()
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Story> {
+        let packed = self.stories.take(key);
+        let story = packed.as_ref().map(Packed::unpack);
+        self.logged.entry(key.clone()).or_insert(packed);
+        story
+    }
+}
+
+/// Publishes what a story still owes.
+fn end(key: &Key, mut story: Story, why: Departure, out: &mut Vec<Record>) {
+    let (ended_by, cleared_by) = match why {
+        Departure::Expired => (EndedBy::Quiet, ClearedBy::Expiry),
+        Departure::Evicted => (EndedBy::Eviction, ClearedBy::Eviction),
+    };
+    out.extend(summarise(key, &mut story, ended_by));
+    story.clear(|_| true, cleared_by, None, out);
+}
+
+fn summarise(key: &Key, story: &mut Story, ended_by: EndedBy) -> Option<Record> {
+    let dialogue_id = std::mem::take(&mut story.clock.summary_due).then_some(key.dialogue_id()?)?;
+    let ended_by = if story.header.closed { EndedBy::Close } else { ended_by };
+    Some(Record::Summary(story.summary(dialogue_id, ended_by)))
+}
+
+/// Zero where `to` is the earlier.
+fn elapsed(from: Timestamp, to: Timestamp) -> Duration {
+    to.duration_since(from).try_into().unwrap_or_default()
+}

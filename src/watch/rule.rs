@@ -1,0 +1,140 @@
+//! When a speaker needs a person, and when that is over.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use compact_str::CompactString;
+use itertools::Itertools;
+
+use super::mark::Mark;
+use crate::dialogue::{Emotion, Role};
+
+const TURN_COUNTS: RangeInclusive<usize> = 1..=20;
+const SCORES: RangeInclusive<f32> = 0.0..=1.0;
+
+/// Written as `key=value` words, as in `name=worry emotion=fear,sadness count=1`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: CompactString,
+    roles: Vec<Role>,
+    emotions: Vec<Emotion>,
+    /// A turn matches when it shows one of `emotions`, and their scores sum to this.
+    threshold: f32,
+    /// An episode starts when `count` of a speaker's last `of` turns match...
+    count: usize,
+    of: usize,
+    /// ...or one matches with this score.
+    strong: Option<f32>,
+    /// It ends with this many turns in a row that do not match, or with a happy one.
+    calm: usize,
+}
+
+impl Default for Rule {
+    fn default() -> Self {
+        Self {
+            name: "upset".into(),
+            roles: vec![Role::Customer],
+            emotions: Emotion::SCORED.into_iter().filter(|emotion| emotion.is_upset()).collect(),
+            threshold: 0.5,
+            count: 2,
+            of: 3,
+            strong: Some(0.9),
+            calm: 3,
+        }
+    }
+}
+
+impl Rule {
+    /// `None` for a turn that does not match.
+    pub(super) fn score(&self, turn: &Mark) -> Option<f32> {
+        let scores = turn.scores.as_ref()?;
+        let score = self.emotions.iter().map(|&emotion| scores[emotion]).sum::<f32>().min(1.0);
+        let watched = self.roles.contains(&turn.role_or_customer()) && self.emotions.contains(&turn.emotion);
+        (watched && score >= self.threshold).then_some(score)
+    }
+
+    /// Whether one speaker's turns end inside an episode. It is worked out afresh each time, so
+    /// late, edited and deleted turns need no cases of their own.
+    pub(super) fn holds(&self, turns: &[&Mark]) -> bool {
+        let starts = |at: usize| {
+            self.score(turns[at]).is_some_and(|score| {
+                self.strong.is_some_and(|strong| score >= strong) || self.evidence(&turns[..=at]).count() >= self.count
+            })
+        };
+        let mut since_calm = (0..turns.len()).rev().take_while(|&at| !self.ends_calm(&turns[..=at]));
+        since_calm.any(starts)
+    }
+
+    /// The matches among a speaker's last turns, the latest first.
+    pub(super) fn evidence<'a>(&self, turns: &[&'a Mark]) -> impl Iterator<Item = &'a Mark> {
+        turns.iter().copied().rev().take(self.of).filter(|turn| self.score(turn).is_some())
+    }
+
+    fn ends_calm(&self, turns: &[&Mark]) -> bool {
+        let calm = turns.iter().rev().take(self.calm).take_while(|turn| self.score(turn).is_none());
+        let cheered = |turn: &&Mark| turn.emotion == Emotion::Happiness && !self.emotions.contains(&turn.emotion);
+        calm.count() == self.calm || turns.last().is_some_and(cheered)
+    }
+
+    /// The rule under which any upset turn starts an episode.
+    pub(super) fn any_upset() -> Self {
+        Self { threshold: 0.0, count: 1, ..Self::default() }
+    }
+}
+
+impl Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, threshold, count, of, calm, .. } = self;
+        let (roles, emotions) = (self.roles.iter().map(|role| role.name()).join(","), self.emotions.iter().join(","));
+        let strong = self.strong.map_or("off".into(), |score| score.to_string());
+        write!(f, "name={name} role={roles} emotion={emotions} threshold={threshold} ")?;
+        write!(f, "count={count} of={of} strong={strong} calm={calm}")
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(words: &str) -> Result<Self, String> {
+        let mut rule = Self::default();
+        for word in words.split_whitespace() {
+            match word.split_once('=').unwrap_or_default() {
+                ("name", name) if !name.is_empty() => rule.name = name.into(),
+                ("role", roles) => rule.roles = among(word, roles, Role::value_variants().iter().copied())?,
+                ("emotion", emotions) => {
+                    rule.emotions = among(word, emotions, Emotion::SCORED.into_iter().filter(|one| one.is_felt()))?;
+                }
+                ("threshold", score) => rule.threshold = within(word, score, SCORES)?,
+                ("strong", "off") => rule.strong = None,
+                ("strong", score) => rule.strong = Some(within(word, score, SCORES)?),
+                ("count", turns) => rule.count = within(word, turns, TURN_COUNTS)?,
+                ("of", turns) => rule.of = within(word, turns, TURN_COUNTS)?,
+                ("calm", turns) => rule.calm = within(word, turns, TURN_COUNTS)?,
+                _ => {
+                    return Err(format!(
+                        "`{word}` is not one of name=, role=, emotion=, threshold=, count=, of=, strong= or calm="
+                    ));
+                }
+            }
+        }
+        if rule.count > rule.of {
+            return Err(format!("count={} can never be reached with of={}; raise `of`", rule.count, rule.of));
+        }
+        Ok(rule)
+    }
+}
+
+fn within<T: FromStr + PartialOrd + Display>(word: &str, value: &str, range: RangeInclusive<T>) -> Result<T, String> {
+    (value.parse().ok().filter(|value| range.contains(value)))
+        .ok_or_else(|| format!("`{word}` needs a number from {} to {}", range.start(), range.end()))
+}
+
+fn among<T: ValueEnum>(word: &str, names: &str, choices: impl Iterator<Item = T> + Clone) -> Result<Vec<T>, String> {
+    let name = |choice: &T| choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
+    (names.split(',').unique())
+        .map(|wanted| choices.clone().find(|choice| name(choice).eq_ignore_ascii_case(wanted)))
+        .collect::<Option<_>>()
+        .ok_or_else(|| format!("`{word}` needs one or more of {}", choices.map(|choice| name(&choice)).join(",")))
+}

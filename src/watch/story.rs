@@ -1,0 +1,189 @@
+//! One dialogue as watch knows it, and the alerts that its events raise and clear.
+
+use std::time::Duration;
+
+use compact_str::CompactString;
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::mark::{Mark, Place};
+use super::{Rule, Settings, elapsed};
+use crate::dialogue::{Emotion, Meta};
+use crate::event::{Alert, AlertStatus, ClearedBy, EmotionEvent, Record, event_id, rounded};
+
+/// A longer dialogue loses turns from its middle, so that no turn costs more than a bounded time.
+const MAX_MARKS: usize = 200;
+const OPENING_MARKS: usize = 20;
+const MAX_ALERT_CAUSES: usize = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Story {
+    pub clock: Clock,
+    pub header: Header,
+    /// In the order of their places.
+    pub marks: Vec<Mark>,
+    /// The open ones, in the order of their ids, without their causes.
+    pub alerts: Vec<Alert>,
+}
+
+/// What stories are indexed by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Clock {
+    /// Watch's count of events when this story last had one.
+    pub activity: u64,
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
+    pub active_at: Timestamp,
+    /// It has changed since its last summary.
+    pub summary_due: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Header {
+    pub arrivals: u64,
+    pub left_out: u64,
+    pub closed: bool,
+    pub meta: Meta,
+    /// Of the latest event.
+    pub event_id: String,
+    pub model: String,
+}
+
+impl Story {
+    /// Whether the event follows a silence in which a live dialogue would have expired.
+    pub fn ended_before(&self, event: &EmotionEvent, idle: Duration) -> bool {
+        let times = self.last_time().zip(event.timestamp);
+        !event.retracted && times.is_some_and(|(last, next)| elapsed(last, next) > idle)
+    }
+
+    pub fn observe(&mut self, event: &EmotionEvent, settings: &Settings, now: Timestamp, out: &mut Vec<Record>) {
+        self.header.event_id.clone_from(&event.event_id);
+        self.header.model.clone_from(&event.model);
+        if !event.meta.is_empty() {
+            self.header.meta.clone_from(&event.meta);
+        }
+        let Some(turn_id) = &event.turn_id else {
+            (self.marks, self.header.left_out) = (Vec::new(), 0);
+            return self.clear(|_| true, ClearedBy::Retraction, event.timestamp, out);
+        };
+        let replaced = self.forget(turn_id, event);
+        if event.retracted {
+            if let Some(deleted) = replaced {
+                self.review(&deleted.speaker, &settings.rules, ClearedBy::Retraction, None, out);
+            }
+            return;
+        }
+        let ending = if replaced.is_some() { ClearedBy::Retraction } else { ClearedBy::Recovery };
+        let mark = Mark::new(event, replaced.map_or_else(|| self.arrive(event), |replaced| replaced.place));
+        self.marks.insert(self.marks.partition_point(|other| other.place < mark.place), mark.clone());
+        self.review(&mark.speaker, &settings.rules, ending, event.timestamp, out);
+        if !self.header.closed {
+            let stale = event.timestamp.is_some_and(|written| elapsed(written, now) > settings.stale);
+            settings.rules.iter().for_each(|rule| self.raise(rule, &mark, event, stale, out));
+        }
+        if self.marks.len() > MAX_MARKS {
+            self.header.left_out += 1;
+            let dropped = self.marks.remove(OPENING_MARKS);
+            self.review(&dropped.speaker, &settings.rules, ClearedBy::Eviction, None, out);
+        }
+    }
+
+    pub fn clear(
+        &mut self,
+        which: impl Fn(&Alert) -> bool,
+        by: ClearedBy,
+        at: Option<Timestamp>,
+        out: &mut Vec<Record>,
+    ) {
+        out.extend(self.alerts.extract_if(.., |alert| which(alert)).map(|raised| {
+            Record::Alert(Alert {
+                event_id: event_id(&["cleared", &raised.alert_id]),
+                status: AlertStatus::Cleared,
+                cleared_by: Some(by),
+                timestamp: at,
+                ..raised
+            })
+        }));
+    }
+
+    /// The speaker's turns that a model has judged.
+    pub fn turns_of(&self, speaker: &Option<CompactString>) -> Vec<&Mark> {
+        self.marks.iter().filter(|mark| mark.speaker == *speaker && mark.emotion != Emotion::Unknown).collect()
+    }
+
+    pub fn last_time(&self) -> Option<Timestamp> {
+        self.marks.last()?.place.time
+    }
+
+    /// Takes out a turn that is revised, and every quote of its former words.
+    fn forget(&mut self, turn_id: &CompactString, event: &EmotionEvent) -> Option<Mark> {
+        if event.revision > 0 {
+            self.marks.iter_mut().for_each(|mark| mark.causes.retain(|quote| quote.turn_id != *turn_id));
+        }
+        self.marks.extract_if(.., |mark| mark.turn_id == *turn_id).next()
+    }
+
+    fn arrive(&mut self, event: &EmotionEvent) -> Place {
+        self.header.arrivals += 1;
+        self.header.closed = false;
+        let time = event.timestamp.and_then(|time| Timestamp::from_microsecond(time.as_microsecond()).ok());
+        Place { time: time.or(self.last_time()), arrival: self.header.arrivals }
+    }
+
+    /// Clears the speaker's alerts whose episode is over.
+    fn review(
+        &mut self,
+        speaker: &Option<CompactString>,
+        rules: &[Rule],
+        by: ClearedBy,
+        at: Option<Timestamp>,
+        out: &mut Vec<Record>,
+    ) {
+        for rule in rules {
+            let holds = |namesake: &Rule| namesake.name == rule.name && namesake.holds(&self.turns_of(speaker));
+            if self.alerts.iter().any(about(rule, speaker)) && !rules.iter().any(holds) {
+                self.clear(about(rule, speaker), by, at, out);
+            }
+        }
+    }
+
+    fn raise(&mut self, rule: &Rule, mark: &Mark, event: &EmotionEvent, stale: bool, out: &mut Vec<Record>) {
+        let Some(score) = rule.score(mark) else { return };
+        let same_episode = about(rule, &mark.speaker);
+        // A stale alert paged no one, so it must not hide a speaker who is still upset now.
+        let known = self.alerts.iter().any(|open| same_episode(open) && (stale || !open.stale));
+        let turns = self.turns_of(&mark.speaker);
+        if known || !rule.holds(&turns) {
+            return;
+        }
+        let causes = ([mark].into_iter().chain(rule.evidence(&turns)).flat_map(|turn| &turn.causes))
+            .unique_by(|quote| &quote.turn_id)
+            .take(MAX_ALERT_CAUSES)
+            .cloned()
+            .collect();
+        self.clear(same_episode, ClearedBy::Renewal, event.timestamp, out);
+        let alert_id = event_id(&["alert", &rule.name, &event.event_id]);
+        let alert = Alert {
+            event_id: event_id(&["raised", &alert_id]),
+            alert_id,
+            rule: rule.name.clone(),
+            stale,
+            dialogue_id: event.dialogue_id.clone(),
+            turn_id: event.turn_id.clone(),
+            speaker: event.speaker.clone(),
+            role: event.role,
+            timestamp: event.timestamp,
+            meta: self.header.meta.clone(),
+            emotion: event.emotion,
+            score: rounded(score),
+            model: event.model.clone(),
+            ..Alert::default()
+        };
+        out.push(Record::Alert(Alert { causes, ..alert.clone() }));
+        self.alerts.insert(self.alerts.partition_point(|open| open.alert_id < alert.alert_id), alert);
+    }
+}
+
+fn about(rule: &Rule, speaker: &Option<CompactString>) -> impl Fn(&Alert) -> bool {
+    move |alert| alert.rule == rule.name && alert.speaker == *speaker
+}
