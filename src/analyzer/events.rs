@@ -1,10 +1,11 @@
-//! Builds emotion events from windows and predictions.
+//! Builds emotion events from windows and predictions. Users' text is masked here, and all other
+//! output is made from these events.
 
 use jiff::Timestamp;
 
 use super::Settings;
 use crate::dialogue::{Emotion, Key, Meta, Scores, Turn, Window};
-use crate::event::{Cause, EmotionEvent, JudgedPair, Span, event_id, rounded};
+use crate::event::{Cause, EmotionEvent, JudgedPair, event_id, rounded};
 use crate::model::{Pair, Prediction};
 
 pub(super) struct Events<'a> {
@@ -20,25 +21,28 @@ impl Events<'_> {
         origin: Option<&str>,
         prediction: &Prediction,
     ) -> EmotionEvent {
-        let target = window.target();
+        let (target, mask) = (window.target(), &self.settings.mask);
         let cause = |pair: &Pair| {
             let candidate = &window.candidates()[pair.distance];
             Cause {
                 turn_id: candidate.id.clone(),
-                speaker: candidate.speaker.clone(),
+                speaker: candidate.speaker.as_deref().map(|name| mask.name(name)),
                 role: candidate.role,
                 distance: pair.distance,
                 confidence: rounded(pair.confidence),
-                span: Span::cut(&candidate.text, pair.bytes.clone()),
+                span: mask.span(&candidate.text, pair.bytes.clone()),
             }
         };
         let judged = |pair| JudgedPair { candidate: cause(pair), is_cause: pair.is_cause };
         let event = self.about(key, target);
+        // Positions start again when a dialogue expires, and line numbers with each file.
+        let event_id = origin.map_or(event.event_id.clone(), |origin| {
+            let origin = if key.is_some() { &target.timestamp.unwrap_or_default().to_string() } else { origin };
+            event_id(&[&event.event_id, origin, &mask.text(&target.text)])
+        });
         EmotionEvent {
-            // Positions start again when a dialogue expires, and line numbers with each file.
-            event_id: origin
-                .map_or(event.event_id.clone(), |origin| event_id(&[&event.event_id, origin, &target.text])),
-            text: self.settings.include_text.then(|| target.text.to_string()),
+            event_id,
+            text: self.settings.include_text.then(|| mask.text(&target.text).into_owned()),
             emotion: prediction.emotion,
             confidence: rounded(prediction.scores[prediction.emotion]),
             scores: Scores::from_fn(|emotion| rounded(prediction.scores[emotion])),
@@ -55,7 +59,7 @@ impl Events<'_> {
         EmotionEvent {
             event_id: event_id(&["retraction", &event.event_id]),
             retracted: true,
-            meta: replaced.filter(|_| meta.is_empty()).map_or(meta, |old| (*old.meta).clone()),
+            meta: self.settings.mask.meta(replaced.filter(|_| meta.is_empty()).map_or(&meta, |old| &old.meta)),
             ..event
         }
     }
@@ -73,7 +77,7 @@ impl Events<'_> {
             revision: 1,
             retracted: true,
             timestamp,
-            meta,
+            meta: self.settings.mask.meta(&meta),
             ..self.about(Some(key), &Turn::default())
         }
     }
@@ -91,10 +95,10 @@ impl Events<'_> {
             dialogue_id,
             turn_id: Some(turn.id.clone()),
             revision: turn.revision,
-            speaker: turn.speaker.clone(),
+            speaker: turn.speaker.as_deref().map(|name| self.settings.mask.name(name)),
             role: turn.role,
             timestamp: turn.timestamp,
-            meta: (*turn.meta).clone(),
+            meta: self.settings.mask.meta(&turn.meta),
             emotion: Emotion::Unknown,
             model: self.model.to_owned(),
             ..EmotionEvent::default()

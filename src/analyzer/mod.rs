@@ -15,7 +15,7 @@ use jiff::Timestamp;
 pub use shard::{Shard, ShardId};
 
 use crate::dialogue::{Change, Departure, Entry, Key, Limits, Skip, Step, Window};
-use crate::event::{EmotionEvent, Record};
+use crate::event::{EmotionEvent, Mask, Record};
 use crate::model::{Info, Model, Pairs, Prediction, Usage};
 use crate::watch::{self, Watch};
 use events::Events;
@@ -32,6 +32,7 @@ pub struct Settings {
     pub limits: Limits,
     pub include_text: bool,
     pub all_pairs: bool,
+    pub mask: Mask,
     pub watch: watch::Settings,
 }
 

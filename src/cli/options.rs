@@ -11,6 +11,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use crate::codec::{Decoder, Encoder};
 use crate::dialogue::Limits;
+use crate::event::Mask;
 use crate::{analyzer, model};
 
 #[derive(Clone, Debug, Args)]
@@ -51,6 +52,12 @@ pub struct AnalysisOptions {
     /// Add `pairs` to each event: every candidate in the window, cause or not
     #[arg(long)]
     all_pairs: bool,
+    /// Leave card numbers, email addresses and phone numbers readable
+    #[arg(long)]
+    no_mask: bool,
+    /// A secret mixed into the tags that tell masked speakers apart, so that a guess cannot be checked
+    #[arg(long, value_name = "SECRET")]
+    mask_key: Option<String>,
     #[command(flatten)]
     watch: super::watch::WatchOptions,
 }
@@ -61,6 +68,7 @@ impl AnalysisOptions {
             limits: Limits { window: self.window.into(), idle: self.idle, bytes: self.memory },
             include_text: self.include_text,
             all_pairs: self.all_pairs,
+            mask: if self.no_mask { Mask::Off } else { Mask::On { key: self.mask_key.clone().unwrap_or_default() } },
             watch: self.watch.settings(),
         }
     }

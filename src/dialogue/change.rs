@@ -24,6 +24,8 @@ pub struct Change {
     pub dialogue_id: Option<CompactString>,
     pub turn_id: Option<CompactString>,
     pub reply_to: Option<CompactString>,
+    /// Names a source whose turn ids are unique across dialogues, so that a turn can be found by its id alone.
+    pub feed: Option<CompactString>,
     pub speaker: Option<CompactString>,
     pub role: Option<Role>,
     pub text: String,
@@ -34,6 +36,8 @@ pub struct Change {
     pub meta: Meta,
     /// Where the change was read. It differs between changes and is the same on any replay.
     pub origin: String,
+    /// `--match` did not select it, so it counts only where it follows or changes a turn that was selected.
+    pub unmatched: bool,
 }
 
 impl Change {
@@ -43,6 +47,11 @@ impl Change {
         dialogue.or_else(|| self.turn_id.clone().map(Key::Lone))
     }
 
+    /// Changes with the same route must reach the same store. With none, any store will do.
+    pub fn route(&self) -> Option<&str> {
+        self.feed.as_deref().or(self.dialogue_id.as_deref()).or(self.turn_id.as_deref())
+    }
+
     pub fn time(&self) -> Option<Timestamp> {
         self.timestamp.or(self.received)
     }
@@ -50,8 +59,17 @@ impl Change {
     /// Equal for a change and its retries. An edit's own time counts, so that text can be changed back.
     pub(super) fn fingerprint(&self) -> u64 {
         let edited_at = (self.action == Action::Edit).then(|| format!("edit {}", self.timestamp.unwrap_or_default()));
-        u128::from_le_bytes(stable_hash(&[&self.text, &edited_at.unwrap_or_default()])) as u64
+        short_hash(&[&self.text, &edited_at.unwrap_or_default()])
     }
+
+    /// What a turn of this change's feed is indexed by.
+    pub(super) fn alias_of(&self, turn_id: Option<&str>) -> Option<u64> {
+        Some(short_hash(&[self.feed.as_deref()?, turn_id?]))
+    }
+}
+
+fn short_hash(parts: &[&str]) -> u64 {
+    u128::from_le_bytes(stable_hash(parts)) as u64
 }
 
 /// What turns are kept under.

@@ -90,15 +90,18 @@ impl Store {
         let mut dialogue = self.take(key).unwrap_or_default();
         match &subject {
             Subject::Header(_) => dialogue.header = entry.read_state()?.unwrap_or_default(),
-            Subject::Turn(_, id) => match entry.read_state::<Turn>()? {
-                Some(mut turn) => {
+            Subject::Turn(_, id) => {
+                if let Some(replaced) = dialogue.turns.remove(id) {
+                    self.feeds.remove(key, &replaced);
+                }
+                if let Some(mut turn) = entry.read_state::<Turn>()? {
+                    self.feeds.add(key, &turn);
                     if let Some(before) = dialogue.turns.before(turn.place).filter(|before| before.meta == turn.meta) {
                         turn.meta = before.meta.clone();
                     }
                     dialogue.turns.put(Arc::new(turn));
                 }
-                None => dialogue.turns.remove(id),
-            },
+            }
         }
         if dialogue.header != Header::default() || dialogue.turns.len() > 0 {
             self.put(key.clone(), dialogue);

@@ -24,6 +24,8 @@ pub(super) struct Header {
     pub active_at: Timestamp,
     /// The whole dialogue was deleted, and nothing was posted since.
     pub deleted: bool,
+    /// The time that the latest delete of the whole dialogue gave.
+    pub deleted_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
@@ -42,11 +44,29 @@ impl Dialogue {
         self.turns.get(change.turn_id.as_ref()?).cloned()
     }
 
+    /// Whether the change concerns a kept turn, or comes after one in its chat or its thread.
+    pub fn is_followed_by(&self, change: &Change) -> bool {
+        match (change.action, &change.turn_id, &change.reply_to) {
+            _ if self.known(change).is_some() => true,
+            (Action::Delete, Some(_), _) => false,
+            (Action::Post | Action::Edit, _, Some(parent)) => self.turns.get(parent).or(self.turns.root()).is_some(),
+            (Action::Post | Action::Edit, _, None) => self.turns.before(self.place_of(change)).is_some(),
+            (Action::Delete | Action::Close, ..) => true,
+        }
+    }
+
+    /// Whether the whole dialogue was deleted after the change was written.
+    pub fn was_deleted_since(&self, change: &Change) -> bool {
+        change.timestamp.is_some() && change.timestamp <= self.header.deleted_at
+    }
+
     /// Applies a post or an edit, and returns the turn as it now reads.
     pub fn write(&mut self, change: Change, idle: Duration) -> Result<Arc<Turn>, Skip> {
         let turn = match self.known(&change) {
+            None if self.was_deleted_since(&change) => return Err(Skip::Repeated),
             None => self.arrive(change, idle),
-            Some(known) => revise(&known, change).ok_or(Skip::Repeated)?,
+            Some(known) if is_outdated(&known, &change) => return Err(Skip::Repeated),
+            Some(known) => revise(&known, change),
         };
         self.header.deleted = false;
         Ok(self.keep(turn))
@@ -69,6 +89,7 @@ impl Dialogue {
             revision: turn.revision + 1,
             deleted: true,
             reply_to: turn.reply_to.clone(),
+            alias: turn.alias,
             place: turn.place,
             context_since: turn.context_since,
             ..Turn::default()
@@ -83,13 +104,11 @@ impl Dialogue {
 
     fn arrive(&mut self, change: Change, idle: Duration) -> Turn {
         let place = self.place_of(&change);
-        let id = change.turn_id.clone().unwrap_or_else(|| self.free_position());
         self.header.arrivals += 1;
+        let id = change.turn_id.clone().unwrap_or_else(|| self.free_position());
         let before = self.turns.before(place);
-        let silence = |before: &Turn| Duration::from_micros(place.micros.abs_diff(before.place.micros));
         let context_since = match before {
-            // Turns with no time at all cannot show a silence.
-            Some(before) if before.timestamp.is_some() && silence(before) > idle => place.micros,
+            Some(before) if place.follows_silence(before.place, idle) => place.micros,
             Some(before) => before.context_since,
             None => i64::MIN,
         };
@@ -102,11 +121,15 @@ impl Dialogue {
             timestamp: change.time(),
             revision: u32::from(change.action == Action::Edit),
             reply_to: change.reply_to.as_deref().map(Into::into),
+            alias: change.alias_of(change.turn_id.as_deref()),
             place,
             context_since,
             ..Turn::default()
         };
-        remember(&mut turn, &change);
+        match change.action {
+            Action::Edit => remember_edit(&mut turn, &change),
+            _ => turn.posted = Some(change.fingerprint()),
+        }
         Turn { text: change.text.into(), meta: shared.unwrap_or_else(|| Arc::new(change.meta)), ..turn }
     }
 
@@ -118,7 +141,7 @@ impl Dialogue {
         Place { micros: parent.map_or(own, |parent| own.max(parent.place.micros)), arrival: self.header.arrivals }
     }
 
-    /// The turn's position as an id, unless another turn was given that id by its sender.
+    /// The turn's position, from 1, as an id, unless another turn was given that id by its sender.
     fn free_position(&mut self) -> CompactString {
         while self.turns.get(&self.header.arrivals.to_compact_string()).is_some() {
             self.header.arrivals += 1;
@@ -127,32 +150,34 @@ impl Dialogue {
     }
 }
 
-/// The next revision of a turn, or `None` where the change is a retry or was overtaken.
-/// A post that reuses an id for new words is a revision too, since dropping it would lose them.
-fn revise(known: &Turn, change: Change) -> Option<Turn> {
+/// Whether the change is a retry, or was overtaken by an edit or a delete.
+/// A post that reuses an id for new words is neither, since dropping it would lose them.
+fn is_outdated(known: &Turn, change: &Change) -> bool {
     let fingerprint = change.fingerprint();
-    let edits = known.edits.as_deref().cloned().unwrap_or_default();
-    let seen = known.posted == Some(fingerprint) || edits.fingerprints.contains(&fingerprint);
+    let edits = known.edits.as_deref();
+    let seen =
+        known.posted == Some(fingerprint) || edits.is_some_and(|edits| edits.fingerprints.contains(&fingerprint));
     let overtaken = match change.action {
-        Action::Edit => change.timestamp.is_some() && change.timestamp < edits.latest,
+        Action::Edit => change.timestamp.is_some() && change.timestamp < edits.and_then(|edits| edits.latest),
         _ => known.posted.is_none(),
     };
-    if known.deleted || seen || overtaken || *known.text == change.text {
-        return None;
+    known.deleted || seen || overtaken
+}
+
+/// An edit that changes no word gives no revision, but is remembered: its retry must not undo a later one.
+fn revise(known: &Turn, change: Change) -> Turn {
+    let mut turn = known.clone();
+    remember_edit(&mut turn, &change);
+    if *known.text == change.text {
+        return turn;
     }
-    let mut turn = Turn { revision: known.revision + 1, vector: OnceLock::new(), ..known.clone() };
-    remember(&mut turn, &change);
     if !change.meta.is_empty() {
         turn.meta = Arc::new(change.meta);
     }
-    Some(Turn { text: change.text.into(), ..turn })
+    Turn { text: change.text.into(), revision: known.revision + 1, vector: OnceLock::new(), ..turn }
 }
 
-fn remember(turn: &mut Turn, change: &Change) {
-    if turn.revision == 0 {
-        turn.posted = Some(change.fingerprint());
-        return;
-    }
+fn remember_edit(turn: &mut Turn, change: &Change) {
     let edits = turn.edits.get_or_insert_default();
     if edits.fingerprints.len() == EDITS_REMEMBERED {
         edits.fingerprints.remove(0);

@@ -4,8 +4,11 @@
 mod change;
 mod changelog;
 mod emotion;
+mod feeds;
 mod live;
 mod store;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod turn;
 
@@ -26,4 +29,11 @@ pub fn stable_hash(parts: &[&str]) -> [u8; 16] {
     }
     let hash = hash.finalize();
     std::array::from_fn(|i| hash[i])
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use jiff::Timestamp;
 
+use super::feeds::Feeds;
 use super::live::Dialogue;
 use super::{Action, Change, Key, Meta, Turn, Window};
 
@@ -68,6 +69,19 @@ pub enum Departure {
 pub enum Skip {
     Blank,
     Repeated,
+    Unmatched,
+}
+
+impl Skip {
+    pub const ALL: [Self; 3] = [Self::Blank, Self::Repeated, Self::Unmatched];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Blank => "blank",
+            Self::Repeated => "repeated",
+            Self::Unmatched => "unmatched",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -76,6 +90,7 @@ pub struct Store {
     pub(super) dialogues: HashMap<Key, Box<Dialogue>>,
     /// Least recently active first.
     by_activity: BTreeSet<(u64, Key)>,
+    pub(super) feeds: Feeds,
     weight: usize,
     /// The turns, and with `None` the headers, that the changelog has yet to hear of.
     pub(super) changed: BTreeSet<(Key, Option<CompactString>)>,
@@ -83,7 +98,14 @@ pub struct Store {
 
 impl Store {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, dialogues: HashMap::new(), by_activity: BTreeSet::new(), weight: 0, changed: BTreeSet::new() }
+        Self {
+            limits,
+            dialogues: HashMap::new(),
+            by_activity: BTreeSet::new(),
+            feeds: Feeds::default(),
+            weight: 0,
+            changed: BTreeSet::new(),
+        }
     }
 
     pub fn live_dialogues(&self) -> usize {
@@ -95,11 +117,17 @@ impl Store {
         self.weight
     }
 
-    pub fn apply(&mut self, change: Change, now: Timestamp, steps: &mut Vec<Step>) {
+    pub fn apply(&mut self, mut change: Change, now: Timestamp, steps: &mut Vec<Step>) {
         if matches!(change.action, Action::Post | Action::Edit) && change.text.trim().is_empty() {
             return steps.push(Step::Skipped(Skip::Blank));
         }
-        let Some(key) = change.key() else {
+        self.feeds.resolve(&mut change);
+        let key = change.key();
+        let kept = || self.dialogues.get(key.as_ref()?);
+        if change.unmatched && !kept().is_some_and(|dialogue| dialogue.is_followed_by(&change)) {
+            return steps.push(Step::Skipped(Skip::Unmatched));
+        }
+        let Some(key) = key else {
             return steps.push(self.write(&mut Dialogue::default(), None, change).unwrap_or_else(Step::Skipped));
         };
         if change.action == Action::Close {
@@ -141,15 +169,20 @@ impl Store {
         let replaced = dialogue.known(&change);
         let origin = change.turn_id.is_none().then(|| change.origin.clone());
         let turn = dialogue.write(change, self.limits.idle)?;
-        self.changed.extend(key.map(|key| (key.clone(), Some(turn.id.clone()))));
-        let window = dialogue.turns.window(&turn, self.limits.window);
+        if let Some(key) = key {
+            self.note_kept(key, &turn);
+        }
+        if replaced.as_ref().is_some_and(|replaced| replaced.revision == turn.revision) {
+            return Ok(Step::Skipped(Skip::Repeated));
+        }
+        let window = dialogue.turns.window(&turn, self.limits.window, self.limits.idle);
         Ok(Step::Wrote { key: key.cloned(), window, replaced, origin })
     }
 
     fn delete_turn(&mut self, dialogue: &mut Dialogue, key: &Key, change: Change) -> Result<Step, Skip> {
         let (replaced, meta) = (dialogue.known(&change), change.meta.clone());
         let turn = dialogue.delete(change, self.limits.idle)?;
-        self.changed.insert((key.clone(), Some(turn.id.clone())));
+        self.note_kept(key, &turn);
         Ok(Step::DeletedTurn { key: key.clone(), turn, replaced, meta })
     }
 
@@ -160,13 +193,15 @@ impl Store {
         change: Change,
         steps: &mut Vec<Step>,
     ) -> Result<Step, Skip> {
-        if std::mem::replace(&mut dialogue.header.deleted, true) {
+        if dialogue.header.deleted || dialogue.was_deleted_since(&change) {
             return Err(Skip::Repeated);
         }
+        dialogue.header.deleted = true;
+        dialogue.header.deleted_at = dialogue.header.deleted_at.max(change.timestamp);
         let standing: Vec<_> = dialogue.turns.iter().filter(|turn| !turn.deleted).cloned().collect();
         for replaced in standing {
             let turn = dialogue.erase(&replaced);
-            self.changed.insert((key.clone(), Some(turn.id.clone())));
+            self.note_kept(key, &turn);
             steps.push(Step::DeletedTurn {
                 key: key.clone(),
                 turn,
@@ -185,19 +220,29 @@ impl Store {
     /// Keeps one dialogue from growing without end, or crowding out all others.
     fn trim(&mut self, dialogue: &mut Dialogue, key: &Key) {
         while (dialogue.turns.len() > MAX_TURNS || dialogue.weight() > self.limits.bytes / 2)
-            && let Some(id) = dialogue.turns.oldest_spare().map(|turn| turn.id.clone())
+            && let Some(turn) = dialogue.turns.oldest_spare().cloned()
         {
-            dialogue.turns.remove(&id);
-            self.changed.insert((key.clone(), Some(id)));
+            dialogue.turns.remove(&turn.id);
+            self.note_dropped(key, &turn);
         }
     }
 
     fn drop_least_active(&mut self, why: Departure) -> Option<Step> {
         let (_, key) = self.by_activity.first()?.clone();
         let dialogue = self.take(&key)?;
-        let ids = dialogue.turns.iter().map(|turn| Some(turn.id.clone())).chain([None]);
-        self.changed.extend(ids.map(|id| (key.clone(), id)));
+        dialogue.turns.iter().for_each(|turn| self.note_dropped(&key, turn));
+        self.changed.insert((key.clone(), None));
         Some(Step::Departed { key, why })
+    }
+
+    fn note_kept(&mut self, key: &Key, turn: &Turn) {
+        self.feeds.add(key, turn);
+        self.changed.insert((key.clone(), Some(turn.id.clone())));
+    }
+
+    fn note_dropped(&mut self, key: &Key, turn: &Turn) {
+        self.feeds.remove(key, turn);
+        self.changed.insert((key.clone(), Some(turn.id.clone())));
     }
 
     pub(super) fn take(&mut self, key: &Key) -> Option<Box<Dialogue>> {

@@ -5,6 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::iter::successors;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::turn::{Place, Turn, Window};
 
@@ -35,6 +36,11 @@ impl Transcript {
         self.by_id.get(id).map(|found| &found.0)
     }
 
+    /// The opening turn, unless it answers one that was never seen.
+    pub fn root(&self) -> Option<&Arc<Turn>> {
+        self.in_order.front().filter(|root| root.reply_to.is_none())
+    }
+
     pub fn before(&self, place: Place) -> Option<&Arc<Turn>> {
         self.in_order.get(self.index_of(place).checked_sub(1)?)
     }
@@ -47,11 +53,11 @@ impl Transcript {
         self.in_order.insert(self.index_of(turn.place), turn);
     }
 
-    pub fn remove(&mut self, id: &str) {
-        let Some(ById(turn)) = self.by_id.take(id) else { return };
+    pub fn remove(&mut self, id: &str) -> Option<Arc<Turn>> {
+        let ById(turn) = self.by_id.take(id)?;
         self.weight -= turn.weight();
-        let index = (self.index_of(turn.place)..self.len()).find(|&index| self.in_order[index].id == id);
-        index.and_then(|index| self.in_order.remove(index));
+        let index = (self.index_of(turn.place)..self.len()).find(|&index| self.in_order[index].id == id)?;
+        self.in_order.remove(index)
     }
 
     /// The turn to give up first. The opening one stays, since it is a thread's root.
@@ -60,15 +66,15 @@ impl Transcript {
     }
 
     /// The target and what led to it: the turns before it or, in a thread, its ancestors and the root.
-    pub fn window(&self, target: &Arc<Turn>, size: usize) -> Window {
+    pub fn window(&self, target: &Arc<Turn>, size: usize, idle: Duration) -> Window {
         let in_context = |turn: &&Arc<Turn>| turn.place < target.place && turn.place.micros >= target.context_since;
-        let mut earlier: Vec<_> = successors(self.predecessor(target), |turn| self.predecessor(turn))
+        let mut earlier: Vec<_> = successors(self.predecessor(target, idle), |turn| self.predecessor(turn, idle))
             .take(size + MAX_DELETED_PASSED)
             .take_while(in_context)
             .filter(|turn| !turn.deleted)
             .take(size - 1)
             .collect();
-        let root = self.in_order.front().filter(|root| root.reply_to.is_none() && !root.deleted).filter(in_context);
+        let root = self.root().filter(|root| !root.deleted).filter(in_context);
         // With room for one turn only, the parent says more than the root.
         if let Some(root) = root
             && target.reply_to.is_some()
@@ -81,11 +87,12 @@ impl Transcript {
         Window::new(target.clone(), earlier.into_iter().cloned())
     }
 
-    fn predecessor(&self, turn: &Turn) -> Option<&Arc<Turn>> {
+    fn predecessor(&self, turn: &Turn, idle: Duration) -> Option<&Arc<Turn>> {
         match &turn.reply_to {
             // A parent must be earlier, which also rules out cycles.
             Some(parent) => self.get(parent).filter(|parent| parent.place < turn.place),
-            None => self.before(turn.place),
+            // A turn that arrived late may lie beyond a silence that later turns know nothing of.
+            None => self.before(turn.place).filter(|before| !turn.place.follows_silence(before.place, idle)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use compact_str::CompactString;
 use half::f16;
@@ -35,6 +36,13 @@ pub(super) struct Place {
     pub arrival: u64,
 }
 
+impl Place {
+    /// Turns from before any time was given cannot show a silence.
+    pub fn follows_silence(self, before: Self, idle: Duration) -> bool {
+        before.micros != i64::MIN && Duration::from_micros(self.micros.abs_diff(before.micros)) > idle
+    }
+}
+
 /// What it takes to tell a new edit from a retried one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Edits {
@@ -54,6 +62,8 @@ pub struct Turn {
     /// A deleted turn keeps its id and place, so that a retry cannot bring it back.
     pub deleted: bool,
     pub(super) reply_to: Option<Box<str>>,
+    /// Its name in its feed's index.
+    pub(super) alias: Option<u64>,
     pub(super) place: Place,
     /// Turns from before this time, in microseconds, lie beyond a long silence and are no context.
     pub(super) context_since: i64,
@@ -74,13 +84,15 @@ impl Turn {
     /// An estimate of resident bytes, with the vector and the indexes. It follows from what is
     /// stored alone, so a restored dialogue weighs what the live one did.
     pub(super) fn weight(&self) -> usize {
-        const TURN: usize = 540;
+        const TURN: usize = 556;
+        const ALIAS: usize = 64;
         const META_FIELD: usize = 16;
         let names = [Some(self.id.as_str()), self.speaker.as_deref(), self.reply_to.as_deref()];
         let names: usize = names.into_iter().flatten().map(str::len).sum();
         let meta: usize = self.meta.iter().map(|(name, value)| META_FIELD + name.len() + value.len()).sum();
         let edits = self.edits.as_ref().map_or(0, |edits| size_of::<Edits>() + 8 * edits.fingerprints.len());
-        TURN + self.text.len() + names + meta + edits
+        let alias = self.alias.map_or(0, |_| ALIAS + self.id.len());
+        TURN + self.text.len() + names + meta + edits + alias
     }
 }
 

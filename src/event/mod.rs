@@ -3,6 +3,7 @@
 mod alert;
 mod emotion;
 mod link;
+mod mask;
 mod summary;
 
 use serde::Serialize;
@@ -10,6 +11,7 @@ use serde::Serialize;
 pub use alert::{Alert, AlertStatus, ClearedBy, Quote};
 pub use emotion::{Cause, EmotionEvent, JudgedPair, Span};
 pub use link::CauseLink;
+pub use mask::Mask;
 pub use summary::{EndedBy, SpeakerArc, Summary, TurningPoint};
 
 use crate::dialogue::stable_hash;

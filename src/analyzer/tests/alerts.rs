@@ -98,7 +98,7 @@ fn an_alert_lasts_only_while_turns_stand_behind_it() {
 fn posts_outside_dialogues_are_raised_and_expire() {
     let mut service = Service::new(settings());
     let lone = Change { dialogue_id: None, ..post(7, "bob: furious") };
-    assert_eq!(told(&service.send([lone.clone(), Change { turn_id: None, ..lone }])), ["7", "0"]);
+    assert_eq!(told(&service.send([lone.clone(), Change { turn_id: None, ..lone }])), ["7", "1"]);
     let records = service.wait_until(minute(25 * 60));
     assert_eq!((told(&records), records.len()), (vec!["Expiry".to_owned(); 2], 2));
     assert!(service.log.is_empty());

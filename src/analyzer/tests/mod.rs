@@ -53,6 +53,7 @@ fn minute(minutes: i64) -> Timestamp {
 
 fn settings() -> Settings {
     Settings {
+        mask: crate::event::Mask::On { key: String::new() },
         limits: Limits { window: 8, idle: Duration::from_hours(24), bytes: 1 << 24 },
         include_text: false,
         all_pairs: false,

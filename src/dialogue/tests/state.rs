@@ -1,0 +1,127 @@
+//! Expiry, eviction and the stored form.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::dialogue::{Entry, Role, UnreadableEntry, seeded};
+
+/// Entries as `key<TAB>value`. They must stay readable for as long as version 1 is.
+const VERSION_1: &str = include_str!("version-1.tsv");
+
+#[test]
+fn idle_dialogues_expire_and_leave_nothing() {
+    let (mut store, mut steps) = (Store::new(LIMITS), Vec::new());
+    store.apply(within("old", post("a")), second(0), &mut steps);
+    store.apply(within("new", at(9_999_999_999, post("b"))), second(50), &mut steps);
+    store.expire(second(120), 10, &mut steps);
+    assert_eq!(told(&steps), ["a", "b", "Expired old"]);
+    store.expire(second(200), 10, &mut steps);
+    assert!(store.changelog().all(|entry| entry.value.is_none()));
+    assert_eq!((store.live_dialogues(), store.weight()), (0, 0));
+}
+
+#[test]
+fn the_least_recently_active_dialogue_is_evicted_first() {
+    let changes = [within("x", post("a")), within("y", post("b")), within("x", post("c")), within("z", post("d"))];
+    let mut roomy = Store::new(LIMITS);
+    apply(&mut roomy, changes.clone());
+    let mut tight = Store::new(Limits { bytes: roomy.weight() - 1, ..LIMITS });
+    assert_eq!(told(&apply(&mut tight, changes)), ["a", "b", "c a", "d", "Evicted y"]);
+}
+
+#[test]
+fn deleted_words_leave_the_changelog() {
+    let secret = Change { text: "secret".into(), speaker: Some("secret".into()), ..post("a") };
+    for deletion in [delete("a"), delete_dialogue()] {
+        let mut store = Store::new(LIMITS);
+        apply(&mut store, [secret.clone()]);
+        let mut topic: BTreeMap<_, _> = store.changelog().map(|entry| (entry.key, entry.value)).collect();
+        apply(&mut store, [deletion]);
+        topic.extend(store.changelog().map(|entry| (entry.key, entry.value)));
+        assert!(topic.into_values().flatten().all(|value| !String::from_utf8(value).unwrap().contains("secret")));
+    }
+}
+
+#[test]
+fn version_1_is_written_and_read_unchanged() {
+    let meta = [("queue".to_owned(), "billing".to_owned())].into();
+    let first = Change { speaker: Some("ann".into()), role: Some(Role::Customer), meta, ..at(1, post("a")) };
+    let second = Change { feed: Some("f".into()), ..at(2, reply("b", "a")) };
+    let lone = Change { dialogue_id: None, ..delete("c") };
+    let mut written = Store::new(LIMITS);
+    apply(&mut written, [first, second, at(3, edit("b", "x")), lone]);
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let lines = written.changelog().map(|entry| format!("{}\t{}\n", text(entry.key), text(entry.value.unwrap())));
+    assert_eq!(lines.collect::<String>(), VERSION_1);
+
+    let mut read = Store::new(LIMITS);
+    for (key, value) in VERSION_1.lines().map(|line| line.split_once('\t').unwrap()) {
+        read.restore(&Entry { key: key.into(), value: Some(value.into()) }).unwrap();
+    }
+    assert_eq!(
+        told(&apply(&mut read, [post("a"), at(3, edit("b", "x")), post("c")])),
+        ["repeated", "repeated", "c x' a"]
+    );
+}
+
+#[test]
+fn a_later_version_is_refused() {
+    let entry =
+        Entry { key: br#"{"header":{"dialogue":"d"}}"#.into(), value: Some(br#"{"version":2,"state":[]}"#.into()) };
+    assert_eq!(Store::new(LIMITS).restore(&entry), Err(UnreadableEntry::Version(2)));
+}
+
+fn any_change() -> impl Strategy<Value = Change> {
+    use proptest::option::weighted;
+    let action = prop::sample::select(&[Action::Post, Action::Post, Action::Post, Action::Edit, Action::Delete][..]);
+    let ids = (weighted(0.8, "[xyz]"), weighted(0.9, "[1-6]"), weighted(0.3, "[1-6]"), weighted(0.3, "f"));
+    (action, ids, "[ab]", weighted(0.7, 0..300i64)).prop_map(|(action, (dialogue, turn, parent, feed), text, time)| {
+        Change {
+            action,
+            dialogue_id: dialogue.map(Into::into),
+            turn_id: turn.map(Into::into),
+            reply_to: parent.map(Into::into),
+            feed: feed.map(Into::into),
+            text,
+            timestamp: time.map(second),
+            ..Change::default()
+        }
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_restored_store_goes_on_as_the_live_one_does(
+        batches in prop::collection::vec(prop::collection::vec(any_change(), 1..6), 0..12),
+        later in prop::collection::vec(any_change(), 20),
+        bytes in 3_000..20_000usize,
+        compacted in 0..100usize,
+    ) {
+        let limits = Limits { bytes, ..LIMITS };
+        let (mut live, mut restored, mut log) = (Store::new(limits), Store::new(limits), Vec::new());
+        for batch in batches {
+            apply(&mut live, batch);
+            log.extend(live.changelog());
+        }
+        for (offset, entry) in log.iter().enumerate() {
+            if offset >= compacted || log[offset + 1..].iter().all(|later| later.key != entry.key) {
+                restored.restore(entry).unwrap();
+            }
+        }
+        prop_assert_eq!((restored.live_dialogues(), restored.weight()), (live.live_dialogues(), live.weight()));
+        prop_assert_eq!(apply(&mut restored, later.clone()), apply(&mut live, later));
+        prop_assert_eq!(restored.changelog().collect_vec(), live.changelog().collect_vec());
+    }
+
+    #[test]
+    fn delivering_everything_again_changes_nothing(changes in prop::collection::vec(any_change(), 0..30)) {
+        let named = changes.into_iter().filter(|change| change.turn_id.is_some() && change.feed.is_none()).collect_vec();
+        let mut store = Store::new(LIMITS);
+        apply(&mut store, named.clone());
+        prop_assert!(told(&apply(&mut store, named)).iter().all(|step| step == "repeated"));
+    }
+}
