@@ -3,7 +3,11 @@
 pub mod analyzer;
 pub mod cli;
 pub mod codec;
+pub mod corpus;
 pub mod dialogue;
+pub mod eval;
 pub mod event;
 pub mod model;
+#[cfg(feature = "train")]
+pub mod train;
 pub mod watch;

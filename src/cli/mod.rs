@@ -2,8 +2,12 @@
 
 mod analyze;
 mod config;
+mod eval;
 mod logging;
 pub mod options;
+mod runtime;
+#[cfg(feature = "train")]
+pub mod train;
 mod watch;
 
 use std::io::{self, Write};
@@ -30,12 +34,19 @@ struct Cli {
 enum Command {
     /// Analyse conversations from a file or a pipe
     Analyze(analyze::Options),
+    /// Score a model on labelled dialogues
+    Eval(eval::Options),
+    /// Manage ONNX Runtime, which runs the models
+    #[command(subcommand)]
+    Runtime(runtime::Command),
 }
 
 impl Command {
     fn run(self) -> Result<()> {
         match self {
             Self::Analyze(options) => analyze::run(options),
+            Self::Eval(options) => eval::run(options),
+            Self::Runtime(command) => runtime::run(command),
         }
     }
 }
@@ -47,12 +58,19 @@ pub struct Misuse(pub String);
 
 pub fn main() -> ExitCode {
     let cli: Cli = config::parse();
-    cli.logging.start();
-    match cli.command.run() {
+    conclude(&cli.logging, || cli.command.run())
+}
+
+/// Runs a program's one command. Call it before any other thread starts.
+fn conclude(logging: &logging::Options, command: impl FnOnce() -> Result<()>) -> ExitCode {
+    // SAFETY: both programs get here straight from parsing their options.
+    unsafe { crate::model::runtime::disable_telemetry() };
+    logging.start();
+    match command() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            if cli.logging.is_json() {
+            if logging.is_json() {
                 tracing::error!("{error:#}");
             } else {
                 // With stderr closed too, the exit status is all that is left.

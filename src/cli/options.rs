@@ -23,7 +23,7 @@ pub struct ModelOptions {
     /// Where the model runs: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: model::Device,
-    /// Threads for the model [default: every core that the process may use]
+    /// Threads for the model [default: every core that the process may use, up to 8]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::dialogue::{Emotion, Scores};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,5 +28,43 @@ pub struct Pair {
 impl Prediction {
     pub fn causes(&self) -> impl Iterator<Item = &Pair> {
         self.pairs.iter().filter(|pair| pair.is_cause && self.emotion.is_felt())
+    }
+}
+
+/// Turns a network's outputs into decisions. The trainer picks these on validation data.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thresholds {
+    /// Divides the emotion logits, so that a score means what it says.
+    pub temperature: f32,
+    /// Added to the logit of `neutral`.
+    pub neutral_bias: f32,
+    /// The confidence from which a candidate is a cause.
+    pub cause: f32,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { temperature: 1.0, neutral_bias: 0.0, cause: 0.5 }
+    }
+}
+
+impl Thresholds {
+    /// A prediction with no pairs yet, from a logit for each of [`Emotion::SCORED`].
+    pub fn decide(&self, logits: &[f32]) -> Prediction {
+        let logit = |emotion| {
+            let bias = if emotion == Emotion::Neutral { self.neutral_bias } else { 0.0 };
+            (logits[emotion as usize] + bias) / self.temperature
+        };
+        let highest = Emotion::SCORED.into_iter().map(logit).fold(f32::MIN, f32::max);
+        let odds = |emotion| (logit(emotion) - highest).exp();
+        let total: f32 = Emotion::SCORED.into_iter().map(odds).sum();
+        let scores = Scores::from_fn(|emotion| odds(emotion) / total);
+        let felt = scores.likeliest_felt();
+        let emotion = if scores[felt] > scores.neutral { felt } else { Emotion::Neutral };
+        Prediction { emotion, scores, pairs: Vec::new() }
+    }
+
+    pub fn is_cause(&self, confidence: f32) -> bool {
+        confidence >= self.cause
     }
 }

@@ -1,0 +1,48 @@
+//! `emocause-train`: a recipe in, a bundle out.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+
+use super::{logging, options};
+use crate::model::Device;
+use crate::model::bundle::Precision;
+use crate::train;
+
+/// Trains a model for emocause. Run it again with the same options to go on after a stop.
+#[derive(Debug, Parser)]
+#[command(name = "emocause-train", version, max_term_width = 120)]
+struct Cli {
+    /// A TOML file that names the encoder, the schedule and the data
+    recipe: PathBuf,
+    /// The folder that holds the recipe's data files
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    data: PathBuf,
+    /// The folder for the bundle and the checkpoint
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// How the bundle stores the encoder's weights
+    #[arg(long, default_value = "int8")]
+    precision: Precision,
+    /// Where training runs: auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// Threads for training [default: every core that the process may use]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// The most work that a stop can lose
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = options::duration)]
+    checkpoint_every: Duration,
+    #[command(flatten)]
+    logging: logging::Options,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { recipe, data, out, precision, device, threads, checkpoint_every, logging } = Cli::parse();
+    super::conclude(&logging, || {
+        train::run(&train::Settings { recipe, data, out, precision, device, threads, checkpoint_every })
+    })
+}

@@ -1,0 +1,80 @@
+//! Users' own labels: one dialogue a line, with causes that name a turn and quote it.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueEnum;
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::{Dialogue, GoldCause, LabelledTurn, emotion};
+use crate::dialogue::Role;
+
+const MISTAKES_SHOWN: usize = 20;
+
+#[derive(Deserialize)]
+struct Line {
+    turns: Vec<RawTurn>,
+}
+
+#[derive(Deserialize)]
+struct RawTurn {
+    speaker: Option<String>,
+    role: Option<String>,
+    text: String,
+    emotion: String,
+    causes: Option<Vec<RawCause>>,
+}
+
+#[derive(Deserialize)]
+struct RawCause {
+    turn: usize,
+    span: String,
+}
+
+pub(super) fn read(text: &str) -> Result<Vec<Dialogue>> {
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let (dialogues, mistakes): (Vec<_>, Vec<_>) = lines
+        .map(|(number, line)| dialogue(line).map_err(|error| format!("  line {number}: {error:#}")))
+        .partition_result();
+    ensure!(
+        mistakes.is_empty(),
+        "mistakes on {} of its lines:\n{}",
+        mistakes.len(),
+        mistakes.iter().take(MISTAKES_SHOWN).join("\n")
+    );
+    Ok(dialogues)
+}
+
+fn dialogue(line: &str) -> Result<Dialogue> {
+    let Line { turns } = serde_json::from_str(line)?;
+    ensure!(!turns.is_empty(), "there are no turns");
+    let labelled = (0..turns.len()).map(|index| last_turn(&turns[..=index]).with_context(|| format!("turn {index}")));
+    Ok(Dialogue { turns: labelled.collect::<Result<_>>()? })
+}
+
+fn last_turn(so_far: &[RawTurn]) -> Result<LabelledTurn> {
+    let index = so_far.len() - 1;
+    let turn = &so_far[index];
+    let cause = |cause: &RawCause| {
+        let cited = so_far
+            .get(cause.turn)
+            .with_context(|| format!("its cause, turn {}, comes after it; turns count from 0", cause.turn))?;
+        ensure!(
+            !cause.span.trim().is_empty() && cited.text.contains(&cause.span),
+            "the span {:?} is not in turn {}",
+            cause.span,
+            cause.turn
+        );
+        Ok(GoldCause { distance: index - cause.turn, span: cause.span.clone() })
+    };
+    let role = |role: &str| {
+        Role::from_str(role.trim(), true).map_err(|_| anyhow!("the role {role:?} is not customer, agent or bot"))
+    };
+    let causes: Vec<_> = turn.causes.iter().flatten().map(cause).collect::<Result<_>>()?;
+    let emotion = emotion(&turn.emotion)?;
+    ensure!(emotion.is_felt() || causes.is_empty(), "a neutral turn cannot have causes");
+    Ok(LabelledTurn {
+        role: turn.role.as_deref().map(role).transpose()?,
+        causes: Some(causes),
+        ..LabelledTurn::new(turn.speaker.clone(), turn.text.clone(), emotion)
+    })
+}

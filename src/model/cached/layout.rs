@@ -1,0 +1,104 @@
+//! Lays texts out as the inputs of the `encode` graph, for serving and for training.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use crate::model::tokens::Token;
+use crate::model::{Array, Feed};
+
+/// The longest stretch that the encoder reads at once, with the two tokens that frame it.
+pub const PIECE_TOKENS: usize = 128;
+/// Hides a position from attention, and fits in fp16.
+pub const HIDDEN: f32 = -1e4;
+
+/// A text, or one of the even parts of a long text.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece<'a> {
+    /// The index of its text.
+    pub text: usize,
+    /// The index of its first token in the text.
+    pub start: usize,
+    tokens: &'a [Token],
+    /// Each token's share in the mean over the whole text.
+    share: f32,
+}
+
+impl<'a> Piece<'a> {
+    pub fn cut(text: usize, tokens: &'a [Token]) -> impl Iterator<Item = Self> {
+        let count = tokens.len().div_ceil(PIECE_TOKENS - 2).max(1);
+        let share = 1.0 / (tokens.len() + 2 * count) as f32;
+        (0..count).map(move |piece| {
+            let (start, end) = (tokens.len() * piece / count, tokens.len() * (piece + 1) / count);
+            Self { text, start, tokens: &tokens[start..end], share }
+        })
+    }
+
+    pub fn framed_length(&self) -> usize {
+        self.tokens.len() + 2
+    }
+}
+
+/// Pieces packed into rows as long as the longest, each blind to the others.
+/// Pieces of equal length get a row each, with no padding at all.
+pub struct Layout<'a> {
+    pieces: &'a [Piece<'a>],
+    /// Where each piece begins, counting through all rows.
+    slots: Vec<usize>,
+    rows: usize,
+    length: usize,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(pieces: &'a [Piece<'a>]) -> Self {
+        let length = pieces.iter().map(Piece::framed_length).max().unwrap_or(0);
+        let mut longest_first: Vec<_> = (0..pieces.len()).collect();
+        longest_first.sort_by_key(|&index| Reverse(pieces[index].framed_length()));
+        let (mut filled, mut slots) = (Vec::<usize>::new(), vec![0; pieces.len()]);
+        for index in longest_first {
+            let needed = pieces[index].framed_length();
+            let row = filled.iter().position(|filled| filled + needed <= length).unwrap_or_else(|| {
+                filled.push(0);
+                filled.len() - 1
+            });
+            slots[index] = row * length + filled[row];
+            filled[row] += needed;
+        }
+        Self { pieces, slots, rows: filled.len(), length }
+    }
+
+    /// Each piece, with the rows of the graph's `tokens` output that hold its own tokens.
+    pub fn placed(&self) -> impl Iterator<Item = (&'a Piece<'a>, Range<usize>)> {
+        self.pieces.iter().zip(&self.slots).map(|(piece, slot)| (piece, slot + 1..slot + 1 + piece.tokens.len()))
+    }
+
+    pub fn size(&self) -> usize {
+        self.rows * self.length
+    }
+
+    /// The graph then gives a row of `vectors` for each piece, and a text's rows add up to its vector.
+    pub fn feed(&self, [open, close]: [u32; 2]) -> Feed {
+        let (size, length) = (self.size(), self.length);
+        let (mut ids, mut styles, mut positions) = (vec![0; size], vec![0; size], vec![0; size]);
+        let mut mask = vec![HIDDEN; size * length];
+        let mut pool = vec![0.0; self.pieces.len() * size];
+        for (index, (piece, own)) in self.placed().enumerate() {
+            let framed = own.start - 1..own.end + 1;
+            (ids[framed.start], ids[own.end]) = (open.into(), close.into());
+            for (slot, token) in own.zip(piece.tokens) {
+                (ids[slot], styles[slot]) = (token.id.into(), token.style as i64);
+            }
+            for (position, slot) in (0..).zip(framed.clone()) {
+                positions[slot] = position;
+                mask[slot * length + framed.start % length..][..framed.len()].fill(0.0);
+            }
+            pool[index * size..][framed].fill(piece.share);
+        }
+        vec![
+            ("ids", Array::Indices(vec![self.rows, length], ids)),
+            ("styles", Array::Indices(vec![self.rows, length], styles)),
+            ("positions", Array::Indices(vec![self.rows, length], positions)),
+            ("mask", Array::Floats(vec![self.rows, 1, length, length], mask)),
+            ("pool", Array::Floats(vec![self.pieces.len(), size], pool)),
+        ]
+    }
+}

@@ -1,0 +1,169 @@
+//! The `cached` kind: each turn is encoded once, and pairs are scored from the stored vectors.
+
+mod encoder;
+pub mod grid;
+pub mod layout;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::bundle::Bundle;
+use super::span::best_span;
+use super::workers::{spread, within_budget};
+use super::{Array, Device, Info, Model, Pair, Pairs, Prediction, Session, Thresholds, Usage};
+use crate::dialogue::{Emotion, Window};
+use encoder::{Encoded, Encoder, widened};
+use grid::Grid;
+
+pub const ENCODE: &str = "encode.onnx";
+/// The encoder for a GPU, over the same weights.
+pub const ENCODE_FP16: &str = "encode.fp16.onnx";
+pub const SCORE: &str = "score.onnx";
+pub const SPAN: &str = "span.onnx";
+
+const RUN_PAIRS: usize = 512;
+const RUN_SPAN_TOKENS: usize = 2048;
+
+pub(super) struct Cached {
+    info: Info,
+    thresholds: Thresholds,
+    encoder: Encoder,
+    /// One for each thread.
+    heads: Vec<Heads>,
+}
+
+struct Heads {
+    score: Session,
+    span: Session,
+}
+
+/// A pair whose span is still to be found.
+struct Unplaced<'a> {
+    text: &'a str,
+    /// What the span head is to know of the pair.
+    condition: Vec<f32>,
+}
+
+impl Cached {
+    pub fn load(bundle: &Bundle, device: Device, info: Info) -> Result<Self> {
+        let load = |graph| Session::new(bundle, graph, device);
+        let heads = (0..info.threads).map(|_| Ok(Heads { score: load(SCORE)?, span: load(SPAN)? }));
+        Ok(Self {
+            thresholds: bundle.manifest.thresholds,
+            encoder: Encoder::load(bundle, device, info.threads)?,
+            heads: heads.collect::<Result<_>>()?,
+            info,
+        })
+    }
+}
+
+impl Model for Cached {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn predict(&mut self, windows: &[Window], pairs: Pairs) -> Result<Vec<Prediction>> {
+        let mut encoded = HashMap::new();
+        let candidates = windows.iter().flat_map(Window::candidates);
+        let new = candidates
+            .clone()
+            .filter(|turn| turn.vector.get().is_none())
+            .unique_by(|turn| Arc::as_ptr(turn))
+            .collect_vec();
+        self.encoder.fetch(new.iter().map(|turn| &*turn.text), &mut encoded)?;
+        for turn in new {
+            turn.vector.get_or_init(|| encoded[&*turn.text].vector.clone());
+        }
+
+        self.encoder.usage.pairs += candidates.count() as u64;
+        let runs = within_budget(windows, RUN_PAIRS, |window| window.candidates().len());
+        let scored = spread(&mut self.heads, runs, |heads, run| heads.score(run, pairs, &self.thresholds))?;
+        let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.into_iter().flatten().unzip();
+
+        let unplaced = unplaced.into_iter().flatten().collect_vec();
+        self.encoder.fetch(unplaced.iter().map(|pair| pair.text), &mut encoded)?;
+        let unplaced = unplaced.iter().map(|pair| (pair, &*encoded[pair.text])).collect_vec();
+        let runs = within_budget(&unplaced, RUN_SPAN_TOKENS, |(_, encoded)| encoded.token_bytes.len());
+        let spans = spread(&mut self.heads, runs, Heads::spans)?.into_iter().flatten();
+        for (pair, bytes) in predictions.iter_mut().flat_map(|prediction| &mut prediction.pairs).zip(spans) {
+            pair.bytes = bytes;
+        }
+        Ok(predictions)
+    }
+
+    fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        self.encoder.meanings(texts)
+    }
+
+    fn forget(&mut self, text: &str) {
+        self.encoder.forget(text);
+    }
+
+    fn time_bare(&mut self, texts: &[&str]) -> Result<Duration> {
+        self.encoder.time_bare(texts)
+    }
+
+    fn take_usage(&mut self) -> Usage {
+        std::mem::take(&mut self.encoder.usage)
+    }
+}
+
+impl Heads {
+    /// Every turn of `windows` must have its vector.
+    fn score<'a>(
+        &mut self,
+        windows: &'a [Window],
+        wanted: Pairs,
+        thresholds: &Thresholds,
+    ) -> Result<Vec<(Prediction, Vec<Unplaced<'a>>)>> {
+        let Grid { turns, columns, mut feed } = Grid::new(&windows.iter().collect_vec());
+        let vectors = widened(turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
+        feed.push(("vectors", Array::Floats(vec![turns.len(), vectors.len() / turns.len()], vectors)));
+        let [emotions, entailments, conditions] = self.score.run(feed, ["emotions", "entailments", "conditions"])?;
+        let width = conditions.len() / entailments.len();
+        let rows = windows.iter().zip(emotions.chunks(Emotion::SCORED.len())).enumerate();
+        let scored = rows.map(|(row, (window, logits))| {
+            let (mut prediction, mut unplaced) = (thresholds.decide(logits), Vec::new());
+            for (distance, candidate) in window.candidates().iter().enumerate() {
+                let cell = row * columns + distance;
+                let confidence = 1.0 / (1.0 + (-entailments[cell]).exp());
+                let is_cause = thresholds.is_cause(confidence);
+                if wanted == Pairs::All || (is_cause && prediction.emotion.is_felt()) {
+                    prediction.pairs.push(Pair { distance, confidence, is_cause, bytes: 0..0 });
+                    unplaced.push(Unplaced {
+                        text: &candidate.text,
+                        condition: conditions[cell * width..][..width].to_vec(),
+                    });
+                }
+            }
+            (prediction, unplaced)
+        });
+        Ok(scored.collect())
+    }
+
+    fn spans(&mut self, pairs: &[(&Unplaced, &Encoded)]) -> Result<Vec<std::ops::Range<usize>>> {
+        let width = pairs[0].0.condition.len();
+        let owners = (0..)
+            .zip(pairs)
+            .flat_map(|(pair, (_, encoded))| encoded.token_bytes.iter().map(move |_| pair))
+            .collect_vec();
+        let tokens = widened(pairs.iter().map(|(_, encoded)| &*encoded.token_vectors));
+        let conditions = pairs.iter().flat_map(|(pair, _)| &pair.condition).copied().collect();
+        let feed = vec![
+            ("tokens", Array::Floats(vec![owners.len(), width], tokens)),
+            ("conditions", Array::Floats(vec![pairs.len(), width], conditions)),
+            ("owners", Array::Indices(vec![owners.len()], owners)),
+        ];
+        let [edges] = self.span.run(feed, ["edges"])?;
+        let mut rest = edges.as_chunks().0;
+        let spans = pairs.iter().map(|(pair, encoded)| {
+            let own = rest.split_off(..encoded.token_bytes.len()).unwrap_or_default();
+            best_span(pair.text, &encoded.token_bytes, own)
+        });
+        Ok(spans.collect())
+    }
+}

@@ -1,0 +1,57 @@
+//! One graph of a bundle, loaded into ONNX Runtime.
+
+use anyhow::{Context, Result, anyhow};
+use ort::environment::Environment;
+use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
+use ort::value::{DynValue, Tensor};
+
+use super::bundle::{Bundle, WEIGHTS};
+use super::{Array, Device, Feed, runtime};
+
+pub struct Session(ort::session::Session);
+
+impl Session {
+    pub fn new(bundle: &Bundle, graph: &str, device: Device) -> Result<Self> {
+        let (bytes, weights) = (bundle.file(graph)?, bundle.file(WEIGHTS)?);
+        let environment = runtime::environment(device)?;
+        let load = || -> ort::Result<_> {
+            builder(environment, device)?
+                .with_external_initializer_file_in_memory(WEIGHTS, weights.clone())?
+                .commit_from_memory(bytes)
+        };
+        load().map(Self).map_err(|error| anyhow!("cannot load the model's {graph}: {error}"))
+    }
+
+    /// The values of the named outputs, flattened.
+    pub fn run<const N: usize>(&mut self, feed: Feed, outputs: [&str; N]) -> Result<[Vec<f32>; N]> {
+        let inputs = feed.into_iter().map(|(name, array)| Ok((name, value(array)?)));
+        let results = self.0.run(inputs.collect::<Result<Vec<_>>>()?).context("the model failed")?;
+        let mut values = [const { Vec::new() }; N];
+        for (name, values) in outputs.into_iter().zip(&mut values) {
+            let result = results.get(name).with_context(|| format!("the model has no output named {name}"))?;
+            values.extend(result.try_extract_tensor::<f32>()?.1);
+        }
+        Ok(values)
+    }
+}
+
+/// Fails where the device cannot be used, since ONNX Runtime would fall back to the CPU in silence.
+pub(super) fn builder(environment: &Environment, device: Device) -> ort::Result<SessionBuilder> {
+    // One thread a session: sessions side by side scale better than threads inside one.
+    let builder = ort::session::Session::builder(environment)?.with_intra_threads(1)?.with_memory_pattern(false)?;
+    Ok(match device {
+        Device::Cuda(index) => {
+            let cuda = ort::ep::CUDA::default().with_device_id(index.into());
+            builder.with_execution_providers([cuda.build().error_on_failure()])?
+        }
+        // The higher levels fuse layer normalisation into a slower kernel.
+        Device::Auto | Device::Cpu => builder.with_optimization_level(GraphOptimizationLevel::Level1)?,
+    })
+}
+
+fn value(array: Array) -> Result<DynValue> {
+    Ok(match array {
+        Array::Floats(shape, values) => Tensor::from_array((shape, values))?.into_dyn(),
+        Array::Indices(shape, values) => Tensor::from_array((shape, values))?.into_dyn(),
+    })
+}

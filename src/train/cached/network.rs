@@ -1,0 +1,195 @@
+//! The `cached` network: MuTEC_E2E's emotion, entailment and span heads over turns that are encoded alone.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::dialogue::Emotion;
+use crate::model::bundle::{Files, Precision};
+use crate::model::cached::grid::{OPENINGS, RELATIONS, ROLES};
+use crate::model::cached::layout::PIECE_TOKENS;
+use crate::model::cached::{ENCODE, ENCODE_FP16, SCORE, SPAN};
+use crate::train::bert::Bert;
+use crate::train::onnx::{self, Arithmetic, Onnx};
+use crate::train::ops::Ops;
+use crate::train::parameters::{Linear, Norm, Pace, Parameters, Table};
+use crate::train::pretrained::Pretrained;
+
+/// A turn's vector stays in memory with it, which makes this width part of the memory budget.
+const VECTOR_WIDTH: i64 = 128;
+const TOKEN_WIDTH: i64 = 64;
+const WIDTH: i64 = 192;
+const HEADS: i64 = 4;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Depth {
+    /// How many of the encoder's layers to keep; all by default.
+    pub encoder_layers: Option<usize>,
+    pub context_layers: usize,
+}
+
+impl Default for Depth {
+    fn default() -> Self {
+        Self { encoder_layers: None, context_layers: 2 }
+    }
+}
+
+pub struct Network {
+    bert: Bert,
+    bert_width: i64,
+    salience: Linear,
+    vector: Linear,
+    token: Linear,
+    meaning: Linear,
+
+    vector_norm: Norm,
+    turn: Linear,
+    roles: Table,
+    context: Vec<Context>,
+    own_emotion: Linear,
+    context_emotion: Linear,
+
+    as_target: Linear,
+    as_candidate: Linear,
+    match_target: Linear,
+    match_candidate: Linear,
+    relations: Table,
+    openings: Table,
+    entailment: Linear,
+    condition: Linear,
+    edges: Linear,
+}
+
+/// The target attends to its window, biased by distance and by who speaks.
+/// Candidates attend to nothing, so no turn outside the window can leak in.
+struct Context {
+    target_norm: Norm,
+    turns_norm: Norm,
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    bias: Table,
+    attended: Linear,
+    feed_norm: Norm,
+    widen: Linear,
+    narrow: Linear,
+}
+
+impl Network {
+    pub fn new(p: &mut Parameters, pretrained: &Pretrained, depth: Depth) -> Result<Self> {
+        let (bert_width, emotions) = (pretrained.config.hidden_size, Emotion::SCORED.len() as i64);
+        let layers = depth.encoder_layers.unwrap_or(pretrained.config.num_hidden_layers);
+        Ok(Self {
+            bert: Bert::new(p, pretrained, layers, PIECE_TOKENS)?,
+            bert_width,
+            salience: p.linear("salience", bert_width, 1),
+            vector: p.linear("vector", bert_width, VECTOR_WIDTH),
+            token: p.linear("token", bert_width, TOKEN_WIDTH),
+            meaning: p.identity("meaning", bert_width, Pace::Encoder),
+            vector_norm: p.norm("vector_norm", VECTOR_WIDTH),
+            turn: p.linear("turn", VECTOR_WIDTH, WIDTH),
+            roles: p.table("roles", [ROLES as i64, WIDTH], 0.1, Pace::Head),
+            context: (0..depth.context_layers).map(|index| Context::new(p, index)).collect(),
+            own_emotion: p.linear("own_emotion", WIDTH, emotions),
+            context_emotion: p.linear("context_emotion", WIDTH, emotions),
+            as_target: p.linear("as_target", WIDTH, WIDTH),
+            as_candidate: p.linear("as_candidate", WIDTH, WIDTH),
+            match_target: p.linear("match_target", WIDTH, WIDTH),
+            match_candidate: p.linear("match_candidate", WIDTH, WIDTH),
+            relations: p.table("relations", [RELATIONS as i64, WIDTH], 0.7, Pace::Head),
+            openings: p.table("openings", [OPENINGS as i64, WIDTH], 0.3, Pace::Head),
+            entailment: p.linear("entailment", WIDTH, 1),
+            condition: p.linear("condition", WIDTH, TOKEN_WIDTH),
+            edges: p.linear("edges", TOKEN_WIDTH, 2),
+        })
+    }
+
+    /// A vector and a meaning for each piece of text, and a vector for each token.
+    pub fn encode<O: Ops>(&self, ops: &O) -> [O::Value; 3] {
+        let states = ops.flatten(&self.bert.states(ops), self.bert_width);
+        let pool = ops.floats("pool", 2);
+        // Weighing tokens keeps one telling sentence from drowning in a long turn.
+        let weighed = ops.mul(&ops.linear(&self.vector, &states), &ops.sigmoid(&ops.linear(&self.salience, &states)));
+        [
+            ops.matmul(&pool, &weighed),
+            ops.linear(&self.meaning, &ops.matmul(&pool, &states)),
+            ops.linear(&self.token, &states),
+        ]
+    }
+
+    /// Emotion logits for each target; for each pair, an entailment logit and what the span head needs.
+    pub fn score<O: Ops>(&self, ops: &O) -> [O::Value; 3] {
+        let vectors = ops.dropout(ops.norm(&self.vector_norm, &ops.floats("vectors", 2)));
+        let turns = ops.add(&ops.linear(&self.turn, &vectors), &ops.embed(&self.roles, &ops.indices("roles", 1)));
+        let window = [ops.indices("candidates", 2), ops.indices("relations", 2), ops.floats("mask", 3)];
+        let alone = ops.rows(&turns, &ops.indices("targets", 2));
+        let own_emotions = ops.linear(&self.own_emotion, &alone);
+        let targets = self.context.iter().fold(alone, |targets, layer| layer.apply(ops, &targets, &turns, &window));
+
+        let [candidates, relations, _] = &window;
+        let of_candidates = |layer| ops.rows(&ops.linear(layer, &turns), candidates);
+        let matched = ops.mul(&ops.linear(&self.match_target, &targets), &of_candidates(&self.match_candidate));
+        let placed = [ops.embed(&self.relations, relations), ops.embed(&self.openings, &ops.indices("openings", 2))];
+        let contents = ops.sum(matched, [ops.linear(&self.as_target, &targets), of_candidates(&self.as_candidate)]);
+        let pairs = ops.dropout(ops.gelu(&ops.sum(contents, placed)));
+        let emotions = ops.add(&own_emotions, &ops.linear(&self.context_emotion, &targets));
+        [emotions, ops.linear(&self.entailment, &pairs), ops.linear(&self.condition, &pairs)]
+    }
+
+    /// A start and an end logit for each token, given the pair that `owners` names for it.
+    pub fn span<O: Ops>(&self, ops: &O) -> [O::Value; 1] {
+        let conditions = ops.rows(&ops.floats("conditions", 2), &ops.indices("owners", 1));
+        [ops.linear(&self.edges, &ops.gelu(&ops.add(&ops.floats("tokens", 2), &conditions)))]
+    }
+
+    /// The graphs and their weights.
+    pub fn export(&self, precision: Precision) -> Result<Files> {
+        let encode =
+            |arithmetic| Onnx::trace(precision, arithmetic, ["vectors", "meanings", "tokens"], |ops| self.encode(ops));
+        let score = Onnx::trace(precision, Arithmetic::AsStored, ["emotions", "entailments", "conditions"], |ops| {
+            self.score(ops)
+        });
+        let span = Onnx::trace(precision, Arithmetic::AsStored, ["edges"], |ops| self.span(ops));
+        onnx::write(vec![
+            (ENCODE, encode(Arithmetic::AsStored)),
+            (ENCODE_FP16, encode(Arithmetic::Fp16)),
+            (SCORE, score),
+            (SPAN, span),
+        ])
+    }
+}
+
+impl Context {
+    fn new(p: &mut Parameters, index: usize) -> Self {
+        let name = |part| format!("context.{index}.{part}");
+        Self {
+            target_norm: p.norm(&name("target_norm"), WIDTH),
+            turns_norm: p.norm(&name("turns_norm"), WIDTH),
+            query: p.linear(&name("query"), WIDTH, WIDTH),
+            key: p.linear(&name("key"), WIDTH, WIDTH),
+            value: p.linear(&name("value"), WIDTH, WIDTH),
+            bias: p.table(&name("bias"), [RELATIONS as i64, HEADS], 1.0, Pace::Head),
+            attended: p.linear(&name("attended"), WIDTH, WIDTH),
+            feed_norm: p.norm(&name("feed_norm"), WIDTH),
+            widen: p.linear(&name("widen"), WIDTH, 2 * WIDTH),
+            narrow: p.linear(&name("narrow"), 2 * WIDTH, WIDTH),
+        }
+    }
+
+    fn apply<O: Ops>(
+        &self,
+        ops: &O,
+        targets: &O::Value,
+        turns: &O::Value,
+        [candidates, relations, mask]: &[O::Value; 3],
+    ) -> O::Value {
+        let turns = ops.norm(&self.turns_norm, turns);
+        let query = ops.linear(&self.query, &ops.norm(&self.target_norm, targets));
+        let [key, value] = [&self.key, &self.value].map(|layer| ops.rows(&ops.linear(layer, &turns), candidates));
+        let bias = ops.by_head(&ops.add(&ops.embed(&self.bias, relations), mask));
+        let attended = ops.linear(&self.attended, &ops.attention(&query, &key, &value, &bias, HEADS));
+        let targets = ops.add(targets, &ops.dropout(attended));
+        let fed = ops.linear(&self.narrow, &ops.gelu(&ops.linear(&self.widen, &ops.norm(&self.feed_norm, &targets))));
+        ops.add(&targets, &ops.dropout(fed))
+    }
+}

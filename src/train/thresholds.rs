@@ -1,0 +1,62 @@
+//! Picks a bundle's thresholds on validation data, from what the exported graphs really give.
+
+use itertools::{Itertools, iproduct};
+
+use crate::corpus::Dialogue;
+use crate::dialogue::Emotion;
+use crate::eval::{self, Figures};
+use crate::model::{Pair, Prediction, Thresholds};
+
+/// One validation set, and the predictions for it under the default thresholds.
+pub struct Validation<'a> {
+    pub dialogues: &'a [Dialogue],
+    pub predictions: Vec<Prediction>,
+}
+
+impl Validation<'_> {
+    pub fn figures(&self, thresholds: &Thresholds) -> Figures {
+        eval::score(self.dialogues, &self.decided(thresholds))
+    }
+
+    fn decided(&self, thresholds: &Thresholds) -> Vec<Prediction> {
+        let decide = |prediction: &Prediction| {
+            let logits = Emotion::SCORED.map(|emotion| prediction.scores[emotion].max(f32::MIN_POSITIVE).ln());
+            let pairs = prediction
+                .pairs
+                .iter()
+                .map(|pair| Pair { is_cause: thresholds.is_cause(pair.confidence), ..pair.clone() });
+            Prediction { pairs: pairs.collect(), ..thresholds.decide(&logits) }
+        };
+        self.predictions.iter().map(decide).collect()
+    }
+
+    fn log_likelihood(&self, thresholds: &Thresholds) -> f64 {
+        let gold = self.dialogues.iter().flat_map(|dialogue| &dialogue.turns).map(|turn| turn.emotion);
+        let total: f64 =
+            gold.zip(self.decided(thresholds)).map(|(gold, said)| f64::from(said.scores[gold]).max(1e-9).ln()).sum();
+        total / self.predictions.len() as f64
+    }
+}
+
+/// Each set has an equal say. The grids are coarse, since validation sets are small.
+pub fn pick(sets: &[Validation]) -> Thresholds {
+    let decisions = iproduct!([0.0, -0.4, 0.4, -0.8, 0.8, -1.2], [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3]);
+    let decisions = decisions.map(|(neutral_bias, cause)| Thresholds { neutral_bias, cause, temperature: 1.0 });
+    let decision = best(decisions, sets, |set, thresholds| {
+        let Figures { emotions, causes, .. } = set.figures(thresholds);
+        causes.map_or(emotions.emotion_macro_f1, |causes| (causes.pair_f1 + causes.cause_f1) / 2.0)
+    });
+    // The temperature changes no decision.
+    let temperatures = (8..=25_u8).map(|tenths| Thresholds { temperature: f32::from(tenths) / 10.0, ..decision });
+    best(temperatures, sets, Validation::log_likelihood)
+}
+
+/// The first of the best.
+fn best<'a>(
+    choices: impl Iterator<Item = Thresholds>,
+    sets: &[Validation<'a>],
+    merit: impl Fn(&Validation<'a>, &Thresholds) -> f64,
+) -> Thresholds {
+    let rated = choices.map(|choice| (choice, sets.iter().map(|set| merit(set, &choice)).sum::<f64>())).collect_vec();
+    rated.into_iter().min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice).unwrap_or_default()
+}
