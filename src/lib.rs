@@ -8,6 +8,7 @@ pub mod dialogue;
 pub mod eval;
 pub mod event;
 pub mod model;
+pub mod reasons;
 #[cfg(feature = "train")]
 pub mod train;
 pub mod watch;

@@ -27,6 +27,8 @@ impl Emotion {
     pub const SCORED: [Self; 7] =
         [Self::Neutral, Self::Anger, Self::Disgust, Self::Fear, Self::Happiness, Self::Sadness, Self::Surprise];
 
+    pub const UPSET: [Self; 4] = [Self::Anger, Self::Disgust, Self::Fear, Self::Sadness];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Neutral => "neutral",
@@ -41,7 +43,7 @@ impl Emotion {
     }
 
     pub fn is_upset(self) -> bool {
-        matches!(self, Self::Anger | Self::Disgust | Self::Fear | Self::Sadness)
+        Self::UPSET.contains(&self)
     }
 
     /// 1 for happiness, -1 for upset, and 0 for the rest.
@@ -80,7 +82,7 @@ impl Scores {
     }
 
     pub fn upset(&self) -> f32 {
-        Emotion::SCORED.into_iter().filter(|emotion| emotion.is_upset()).map(|emotion| self[emotion]).sum()
+        Emotion::UPSET.into_iter().map(|emotion| self[emotion]).sum()
     }
 
     /// The likeliest emotion other than neutral.

@@ -3,9 +3,12 @@
 use compact_str::CompactString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
 
-use super::Span;
+use super::{Cause, Span};
 use crate::dialogue::{Emotion, Meta, Role};
+
+const MAX_QUOTE_BYTES: usize = 300;
 
 /// A `cleared` record repeats the `raised` one, without its causes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,4 +65,20 @@ pub struct Quote {
     pub role: Option<Role>,
     pub confidence: f32,
     pub span: Span,
+}
+
+impl From<&Cause> for Quote {
+    /// A long span is cut at a word, and is still a slice of its turn.
+    fn from(cause: &Cause) -> Self {
+        let Span { start, text, .. } = &cause.span;
+        let ends = text.split_word_bound_indices().map(|(at, word)| at + word.len());
+        let text = text[..ends.take_while(|&end| end <= MAX_QUOTE_BYTES).last().unwrap_or(0)].trim_end();
+        Self {
+            turn_id: cause.turn_id.clone(),
+            speaker: cause.speaker.clone(),
+            role: cause.role,
+            confidence: cause.confidence,
+            span: Span { start: *start, end: start + text.chars().count(), text: text.to_owned() },
+        }
+    }
 }

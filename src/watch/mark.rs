@@ -4,13 +4,11 @@ use compact_str::CompactString;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::dialogue::{Emotion, Role, Scores};
-use crate::event::{Cause, EmotionEvent, Quote, Span};
+use crate::event::{EmotionEvent, Quote};
 
 const MAX_QUOTES: usize = 3;
-const MAX_QUOTE_BYTES: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {
@@ -42,26 +40,12 @@ impl Mark {
             role: event.role,
             emotion: event.emotion,
             scores: event.emotion.is_felt().then_some(event.scores),
-            causes: surest.take(MAX_QUOTES).map(quote).collect(),
+            causes: surest.take(MAX_QUOTES).map(Quote::from).collect(),
         }
     }
 
     /// Feeds without roles are all customers.
     pub fn role_or_customer(&self) -> Role {
         self.role.unwrap_or(Role::Customer)
-    }
-}
-
-/// A long span is cut at a word, and is still a slice of its turn.
-fn quote(cause: &Cause) -> Quote {
-    let Span { start, text, .. } = &cause.span;
-    let ends = text.split_word_bound_indices().map(|(at, word)| at + word.len());
-    let text = text[..ends.take_while(|&end| end <= MAX_QUOTE_BYTES).last().unwrap_or(0)].trim_end();
-    Quote {
-        turn_id: cause.turn_id.clone(),
-        speaker: cause.speaker.clone(),
-        role: cause.role,
-        confidence: cause.confidence,
-        span: Span { start: *start, end: start + text.chars().count(), text: text.to_owned() },
     }
 }

@@ -36,7 +36,7 @@ impl Default for Rule {
         Self {
             name: "upset".into(),
             roles: vec![Role::Customer],
-            emotions: Emotion::SCORED.into_iter().filter(|emotion| emotion.is_upset()).collect(),
+            emotions: Emotion::UPSET.into(),
             threshold: 0.5,
             count: 2,
             of: 3,

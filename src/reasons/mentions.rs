@@ -1,0 +1,114 @@
+//! Collects, from emotion events, the causes that were asked for and still stand.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use jiff::Timestamp;
+
+use super::{Period, Query};
+use crate::dialogue::{Emotion, Key, Role, stable_hash};
+use crate::event::{EmotionEvent, Quote};
+
+/// Past this many, every other dialogue is dropped, so that time and memory stay bounded.
+const MAX_MENTIONS: usize = 200_000;
+
+/// One cause of one turn's emotion.
+#[derive(Debug)]
+pub(super) struct Mention {
+    /// Stands for the dialogue. One author's posts outside dialogues count as one.
+    pub dialogue: u64,
+    /// Stands for who felt it. Unnamed speakers differ from one dialogue to the next.
+    pub speaker: u64,
+    pub dialogue_id: Option<CompactString>,
+    pub turn_id: CompactString,
+    pub time: Option<Timestamp>,
+    pub emotion: Emotion,
+    /// The value of the meta field to split by.
+    pub section: Option<CompactString>,
+    pub cause: Quote,
+}
+
+#[derive(Debug)]
+pub struct Mentions {
+    pub(super) query: Query,
+    standing: BTreeMap<Key, Vec<Mention>>,
+    count: usize,
+    /// One dialogue in this many is kept.
+    pub(super) sample: usize,
+    /// The times of the first and last event, whatever their emotion.
+    pub(super) seen: Option<Period>,
+}
+
+impl Mentions {
+    pub fn new(query: Query) -> Self {
+        Self { query, standing: BTreeMap::new(), count: 0, sample: 1, seen: None }
+    }
+
+    pub fn add(&mut self, event: &EmotionEvent) {
+        let Some(key) = event.dialogue_id.clone().map(Key::Dialogue).or(event.turn_id.clone().map(Key::Lone)) else {
+            return;
+        };
+        if event.revision > 0 {
+            self.void(&key, event.turn_id.as_ref());
+        }
+        if let Some(time) = event.timestamp.filter(|_| !event.retracted) {
+            self.seen = Some(Period::stretched(self.seen, time));
+        }
+        if event.causes.is_empty() || !self.query.wants(event) {
+            return;
+        }
+        let name = event.speaker.as_deref().filter(|&name| Some(name) != event.role.map(Role::name));
+        let author = name.map(|name| hash("speaker", name));
+        let dialogue = event.dialogue_id.as_ref().map(|id| hash("dialogue", id));
+        let dialogue = dialogue.or(author).unwrap_or_else(|| hash("event", &event.event_id));
+        if !dialogue.is_multiple_of(self.sample as u64) {
+            return;
+        }
+        let section = self.query.by.as_ref().and_then(|field| event.meta.get(field));
+        self.standing.entry(key).or_default().extend(event.causes.iter().map(|cause| Mention {
+            dialogue,
+            speaker: author.unwrap_or(dialogue),
+            dialogue_id: event.dialogue_id.clone(),
+            turn_id: event.turn_id.clone().unwrap_or_default(),
+            time: event.timestamp,
+            emotion: event.emotion,
+            section: section.map(Into::into),
+            cause: cause.into(),
+        }));
+        self.count += event.causes.len();
+        while self.count > MAX_MENTIONS {
+            self.thin_out();
+        }
+    }
+
+    /// The oldest first. The order does not depend on how dialogues were interleaved.
+    pub(super) fn in_order(&self) -> Vec<&Mention> {
+        let mut mentions: Vec<_> = self.standing.values().flatten().collect();
+        mentions.retain(|mention| mention.cause.span.text.chars().any(char::is_alphabetic));
+        mentions.sort_by_key(|mention| mention.time);
+        mentions
+    }
+
+    /// Drops the causes of a turn that was edited or deleted, and those that quote it.
+    fn void(&mut self, key: &Key, turn_id: Option<&CompactString>) {
+        let Some(mentions) = self.standing.get_mut(key) else { return };
+        let outdated = |it: &mut Mention| turn_id.is_none_or(|id| it.turn_id == *id || it.cause.turn_id == *id);
+        self.count -= mentions.extract_if(.., outdated).count();
+        if mentions.is_empty() {
+            self.standing.remove(key);
+        }
+    }
+
+    fn thin_out(&mut self) {
+        self.sample *= 2;
+        self.standing.retain(|_, mentions| {
+            mentions.retain(|mention| mention.dialogue.is_multiple_of(self.sample as u64));
+            !mentions.is_empty()
+        });
+        self.count = self.standing.values().map(Vec::len).sum();
+    }
+}
+
+fn hash(kind: &str, name: &str) -> u64 {
+    u128::from_le_bytes(stable_hash(&[kind, name])) as u64
+}
