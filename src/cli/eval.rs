@@ -10,6 +10,8 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::options::ModelOptions;
+use super::watch::RuleOptions;
+use crate::eval::{AlertFigures, Figures};
 use crate::model::{self, Pairs};
 use crate::{corpus, eval};
 
@@ -26,6 +28,8 @@ pub struct Options {
     /// Turns in which a cause is sought, the target included
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..=1024))]
     window: u16,
+    #[command(flatten)]
+    rules: RuleOptions,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -45,8 +49,10 @@ pub fn run(options: Options) -> Result<()> {
         let windows = dialogues.iter().flat_map(|dialogue| dialogue.windows(options.window.into())).collect_vec();
         predictions.extend(model.predict(&windows, Pairs::All)?);
     }
-    let figures = eval::score(&dialogues, &predictions);
-    let baseline = eval::score(&dialogues, &eval::position_rule(&dialogues));
+    let [figures, baseline] = [predictions, eval::position_rule(&dialogues)].map(|said| Figures {
+        alerts: Some(AlertFigures::new(&options.rules.alert_rule, &dialogues, &said)),
+        ..eval::score(&dialogues, &said)
+    });
     let mut out = io::stdout().lock();
     match options.format {
         Format::Text => eval::write_table(&mut out, &model.info().id, &figures, &baseline)?,

@@ -8,8 +8,7 @@ use super::options::duration;
 use crate::watch::{Rule, Settings};
 
 #[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Alerts and summaries")]
-pub struct WatchOptions {
+pub struct RuleOptions {
     /// When to alert, in place of the default rule; repeat it, or put `;` between rules
     ///
     /// A rule is key=value words, and a key that is left out keeps its default. A turn matches when its speaker has
@@ -17,7 +16,14 @@ pub struct WatchOptions {
     /// `count` of a speaker's last `of` turns match, or one scores `strong` (or `off`). It is cleared by `calm` turns
     /// in a row that do not match, or by a happy one.
     #[arg(long, value_name = "RULE", value_delimiter = ';', default_values_t = [Rule::default()])]
-    alert_rule: Vec<Rule>,
+    pub alert_rule: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Alerts and summaries")]
+pub struct WatchOptions {
+    #[command(flatten)]
+    rules: RuleOptions,
     /// An alert for a turn older than this is marked stale
     #[arg(long, value_name = "DURATION", default_value = "15m", value_parser = duration)]
     stale_after: Duration,
@@ -28,6 +34,6 @@ pub struct WatchOptions {
 
 impl WatchOptions {
     pub fn settings(&self) -> Settings {
-        Settings { rules: self.alert_rule.clone(), stale: self.stale_after, quiet: Some(self.quiet_after) }
+        Settings { rules: self.rules.alert_rule.clone(), stale: self.stale_after, quiet: Some(self.quiet_after) }
     }
 }

@@ -1,5 +1,6 @@
 //! Figures from labels and predictions. It runs no model. All figures are percentages.
 
+mod alerts;
 mod causes;
 mod emotions;
 mod table;
@@ -7,6 +8,7 @@ mod tally;
 
 use serde::Serialize;
 
+pub use alerts::AlertFigures;
 pub use causes::CauseFigures;
 pub use emotions::EmotionFigures;
 pub use table::write_table;
@@ -23,6 +25,9 @@ pub struct Figures {
     /// `None` where no causes are labelled.
     #[serde(flatten)]
     pub causes: Option<CauseFigures>,
+    /// `score` leaves these out, since they depend on a rule.
+    #[serde(flatten)]
+    pub alerts: Option<AlertFigures>,
 }
 
 /// A target with its labels and what was said of it.
@@ -44,6 +49,7 @@ pub fn score(dialogues: &[Dialogue], predictions: &[Prediction]) -> Figures {
         turns: judged.len(),
         emotions: EmotionFigures::new(&judged),
         causes: has_causes.then(|| CauseFigures::new(&judged)),
+        alerts: None,
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Mark {
     pub causes: Vec<Quote>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Place {
     #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
     pub time: Option<Timestamp>,

@@ -8,8 +8,9 @@ use clap::ValueEnum;
 use compact_str::CompactString;
 use itertools::Itertools;
 
-use super::mark::Mark;
+use super::mark::{Mark, Place};
 use crate::dialogue::{Emotion, Role};
+use crate::event::EmotionEvent;
 
 const TURN_COUNTS: RangeInclusive<usize> = 1..=20;
 const SCORES: RangeInclusive<f32> = 0.0..=1.0;
@@ -47,6 +48,21 @@ impl Default for Rule {
 }
 
 impl Rule {
+    /// Whether a dialogue of these turns would raise an alert.
+    pub fn fires(&self, events: &[EmotionEvent]) -> bool {
+        let marks = events.iter().map(|event| Mark::new(event, Place::default())).collect_vec();
+        let speakers = marks.iter().into_group_map_by(|mark| &mark.speaker);
+        speakers.values().any(|turns| (1..=turns.len()).any(|length| self.starts(&turns[..length])))
+    }
+
+    pub fn by_count_alone(&self) -> Self {
+        Self { strong: None, ..self.clone() }
+    }
+
+    pub fn at_first_match(&self) -> Self {
+        Self { threshold: 0.0, count: 1, ..self.clone() }
+    }
+
     /// `None` for a turn that does not match.
     pub(super) fn score(&self, turn: &Mark) -> Option<f32> {
         let scores = turn.scores.as_ref()?;
@@ -58,13 +74,8 @@ impl Rule {
     /// Whether one speaker's turns end inside an episode. It is worked out afresh each time, so
     /// late, edited and deleted turns need no cases of their own.
     pub(super) fn holds(&self, turns: &[&Mark]) -> bool {
-        let starts = |at: usize| {
-            self.score(turns[at]).is_some_and(|score| {
-                self.strong.is_some_and(|strong| score >= strong) || self.evidence(&turns[..=at]).count() >= self.count
-            })
-        };
-        let mut since_calm = (0..turns.len()).rev().take_while(|&at| !self.ends_calm(&turns[..=at]));
-        since_calm.any(starts)
+        let so_far = (1..=turns.len()).rev().map(|length| &turns[..length]);
+        so_far.take_while(|turns| !self.ends_calm(turns)).any(|turns| self.starts(turns))
     }
 
     /// The matches among a speaker's last turns, the latest first.
@@ -72,15 +83,16 @@ impl Rule {
         turns.iter().copied().rev().take(self.of).filter(|turn| self.score(turn).is_some())
     }
 
+    fn starts(&self, turns: &[&Mark]) -> bool {
+        turns.last().and_then(|last| self.score(last)).is_some_and(|score| {
+            self.strong.is_some_and(|strong| score >= strong) || self.evidence(turns).count() >= self.count
+        })
+    }
+
     fn ends_calm(&self, turns: &[&Mark]) -> bool {
         let calm = turns.iter().rev().take(self.calm).take_while(|turn| self.score(turn).is_none());
         let cheered = |turn: &&Mark| turn.emotion == Emotion::Happiness && !self.emotions.contains(&turn.emotion);
         calm.count() == self.calm || turns.last().is_some_and(cheered)
-    }
-
-    /// The rule under which any upset turn starts an episode.
-    pub(super) fn any_upset() -> Self {
-        Self { threshold: 0.0, count: 1, ..Self::default() }
     }
 }
 

@@ -20,6 +20,7 @@ impl Story {
         let upset: Vec<_> = customers.iter().filter(|turns| turns.iter().any(|turn| turn.emotion.is_upset())).collect();
         let moved = customers.iter().flatten().filter(|turn| upset.is_empty() || turn.emotion.is_upset());
         let swings = customers.iter().flat_map(|turns| swings(turns));
+        let any_upset = Rule::default().at_first_match();
         let kind = match ended_by {
             EndedBy::Close => "closing summary",
             EndedBy::Quiet | EndedBy::Eviction => "summary",
@@ -37,7 +38,7 @@ impl Story {
             speakers: speakers().filter_map(|speaker| self.arc(speaker)).collect(),
             turning_point: swings.max_by_key(|swing| (swing.size(), swing.turn.place)).map(Swing::into_point),
             causes: main_causes(moved.flat_map(|turn| &turn.causes)),
-            recovered: (!upset.is_empty()).then(|| upset.iter().all(|turns| !Rule::any_upset().holds(turns))),
+            recovered: (!upset.is_empty()).then(|| upset.iter().all(|turns| !any_upset.holds(turns))),
             model: self.header.model.clone(),
         }
     }

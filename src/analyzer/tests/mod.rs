@@ -10,6 +10,7 @@ use super::*;
 use crate::dialogue::{Action, Emotion, Role, Scores};
 use crate::event::{Alert, Quote, Summary};
 use crate::model::Pair;
+use crate::model::bundle::{Kind, Precision};
 
 struct Scripted(Info);
 
@@ -38,6 +39,10 @@ impl Model for Scripted {
 
     fn meanings(&mut self, _: &[&str]) -> Result<Vec<Vec<f32>>> {
         unreachable!("the analyzer needs no meanings")
+    }
+
+    fn time_bare(&mut self, _: &[&str]) -> Result<Duration> {
+        unreachable!("the analyzer times nothing")
     }
 
     fn forget(&mut self, _: &str) {}
@@ -70,7 +75,13 @@ struct Service {
 
 impl Service {
     fn new(settings: Settings) -> Self {
-        let info = Info { id: "scripted".into(), kind: "scripted", precision: "", device: String::new(), threads: 1 };
+        let info = Info {
+            id: "scripted".into(),
+            kind: Kind::Cached,
+            precision: Precision::Int8,
+            device: String::new(),
+            threads: 1,
+        };
         let mut analyzer = Analyzer::new(Box::new(Scripted(info)), settings);
         analyzer.adopt(0, Shard::new(&analyzer.settings, 1));
         Self { analyzer, log: BTreeMap::new(), now: minute(0) }
