@@ -9,6 +9,7 @@ pub mod eval;
 pub mod event;
 pub mod model;
 pub mod reasons;
+pub mod report;
 #[cfg(feature = "train")]
 pub mod train;
 pub mod watch;

@@ -3,6 +3,7 @@
 mod analyze;
 mod config;
 mod eval;
+mod formats;
 mod logging;
 pub mod options;
 mod runtime;
@@ -33,7 +34,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Analyse conversations from a file or a pipe
-    Analyze(analyze::Options),
+    Analyze(Box<analyze::Options>),
     /// Score a model on labelled dialogues
     Eval(eval::Options),
     /// Manage ONNX Runtime, which runs the models
@@ -44,7 +45,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
-            Self::Analyze(options) => analyze::run(options),
+            Self::Analyze(options) => analyze::run(*options),
             Self::Eval(options) => eval::run(options),
             Self::Runtime(command) => runtime::run(command),
         }

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::{Args, value_parser};
 use jiff::{Span, SpanRelativeTo};
 
-use crate::codec::{Decoder, Encoder};
+pub use super::formats::{InputOptions, OutputOptions};
 use crate::dialogue::Limits;
 use crate::event::Mask;
 use crate::{analyzer, model};
@@ -71,28 +71,6 @@ impl AnalysisOptions {
             mask: if self.no_mask { Mask::Off } else { Mask::On { key: self.mask_key.clone().unwrap_or_default() } },
             watch: self.watch.settings(),
         }
-    }
-}
-
-/// How records are decoded and, in `serve`, encoded.
-#[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Input")]
-pub struct InputOptions {}
-
-impl InputOptions {
-    pub fn decoder(&self) -> Result<Decoder> {
-        Ok(Decoder::default())
-    }
-}
-
-#[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Output")]
-pub struct OutputOptions {}
-
-impl OutputOptions {
-    /// The schema registry is among the input's options.
-    pub fn encoder(&self, _input: &InputOptions) -> Result<Encoder> {
-        Ok(Encoder::default())
     }
 }
 

@@ -47,3 +47,9 @@ impl Reason {
         BadRecord { reason: self, message: message.into() }
     }
 }
+
+impl BadRecord {
+    pub(super) fn too_large() -> Self {
+        Reason::TooLarge.because(format!("the record is over the limit of {} bytes", super::MAX_RECORD_BYTES))
+    }
+}

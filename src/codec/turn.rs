@@ -1,18 +1,17 @@
 //! Reads a turn in emocause's own JSON form. Every other form of input is first turned into this one.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use compact_str::CompactString;
 use serde::Deserialize;
-use serde::de::{Deserializer, Visitor};
 use serde_json::value::RawValue;
 
+use super::json::malformed;
 use super::{BadRecord, Reason, parse_time};
 use crate::dialogue::{Action, Change, Meta, Role};
 
 // JSON can take six bytes for one, and a change must still fit in a Kafka record of 1 MB.
-pub const MAX_TEXT_BYTES: usize = 128 * 1024;
+const MAX_TEXT_BYTES: usize = 128 * 1024;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_META_BYTES: usize = 16 * 1024;
 const MAX_META_FIELDS: usize = 256;
@@ -26,6 +25,7 @@ struct Fields<'a> {
     turn_id: Option<&'a RawValue>,
     reply_to: Option<&'a RawValue>,
     feed: Option<&'a RawValue>,
+    sequence: Option<&'a RawValue>,
     speaker: Option<&'a RawValue>,
     role: Option<&'a RawValue>,
     text: Option<&'a RawValue>,
@@ -33,11 +33,11 @@ struct Fields<'a> {
     meta: Option<&'a RawValue>,
 }
 
-pub fn read(json: &[u8], time_format: Option<&str>) -> Result<Change, BadRecord> {
-    if !json.trim_ascii_start().starts_with(b"{") {
-        return Err(Reason::Malformed.because("it is not a JSON object; check --input-format"));
+pub fn read(json: &str, time_format: Option<&str>) -> Result<Change, BadRecord> {
+    if !json.trim_start().starts_with('{') {
+        return Err(Reason::Malformed.because("it is not a JSON object"));
     }
-    let fields: Fields = serde_json::from_slice(json).map_err(malformed)?;
+    let fields: Fields = serde_json::from_str(json).map_err(malformed)?;
     let action = word("action", fields.action, "post, edit, delete or close", action_named)?.unwrap_or_default();
     let text = match action {
         Action::Post | Action::Edit => scalar("text", fields.text, MAX_TEXT_BYTES)?.ok_or_else(|| {
@@ -52,6 +52,7 @@ pub fn read(json: &[u8], time_format: Option<&str>) -> Result<Change, BadRecord>
         turn_id: name("turn_id", fields.turn_id)?,
         reply_to: name("reply_to", fields.reply_to)?,
         feed: name("feed", fields.feed)?,
+        sequence: word("sequence", fields.sequence, "a whole number", |text| text.parse().ok())?,
         speaker: name("speaker", fields.speaker)?,
         role: word("role", fields.role, "customer, agent or bot; a --mapping can translate others", role_named)?,
         text,
@@ -66,11 +67,6 @@ pub fn read(json: &[u8], time_format: Option<&str>) -> Result<Change, BadRecord>
         _ => return Ok(change),
     };
     Err(Reason::MissingField.because(lacks))
-}
-
-/// Only for errors of syntax, whose messages give a position and no value.
-pub fn malformed(error: serde_json::Error) -> BadRecord {
-    Reason::Malformed.because(format!("it is not valid JSON: {error}").replace("at line 1 column", "at column"))
 }
 
 pub fn role_named(name: &str) -> Option<Role> {
@@ -97,7 +93,7 @@ fn scalar(field: &str, value: Option<&RawValue>, most: usize) -> Result<Option<S
     let Some(json) = value.map(RawValue::get) else { return Ok(None) };
     let text = match json.as_bytes().first() {
         Some(b'{' | b'[') => return Err(Reason::InvalidField.because(format!("`{field}` must be a string"))),
-        Some(b'"') => serde_json::from_str::<Text>(json).map_err(malformed)?.0,
+        Some(b'"') => serde_json::from_str(json).map_err(malformed)?,
         _ => json.to_owned(),
     };
     if text.len() > most {
@@ -125,7 +121,7 @@ fn word<T>(
 fn meta(value: &RawValue) -> Result<Meta, BadRecord> {
     let fields: BTreeMap<String, Option<&RawValue>> =
         serde_json::from_str(value.get()).map_err(|_| Reason::InvalidField.because("`meta` must be an object"))?;
-    let text = |json: &str| serde_json::from_str(json).map_or_else(|_| json.to_owned(), |Text(text)| text);
+    let text = |json: &str| serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
     let meta: Meta = fields.into_iter().filter_map(|(name, value)| Some((name, text(value?.get())))).collect();
     let bytes: usize = meta.iter().map(|(name, value)| name.len() + value.len()).sum();
     if bytes > MAX_META_BYTES || meta.len() > MAX_META_FIELDS {
@@ -134,30 +130,4 @@ fn meta(value: &RawValue) -> Result<Meta, BadRecord> {
         );
     }
     Ok(meta)
-}
-
-/// A JSON string in which half an emoji, as JavaScript leaves when it cuts a text, becomes one U+FFFD.
-struct Text(String);
-
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_bytes(Text(String::new()))
-    }
-}
-
-impl Visitor<'_> for Text {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(mut self, bytes: &[u8]) -> Result<Self, E> {
-        const SURROGATE_START: u8 = 0xED;
-        for chunk in bytes.utf8_chunks() {
-            self.0.push_str(chunk.valid());
-            self.0.extend((chunk.invalid() == [SURROGATE_START]).then_some(char::REPLACEMENT_CHARACTER));
-        }
-        Ok(self)
-    }
 }

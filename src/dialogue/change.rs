@@ -31,6 +31,8 @@ pub struct Change {
     pub text: String,
     /// The time that the record itself gives.
     pub timestamp: Option<Timestamp>,
+    /// Orders turns whose times are equal.
+    pub sequence: Option<u64>,
     /// The Kafka timestamp, which stands in for a missing `timestamp`.
     pub received: Option<Timestamp>,
     pub meta: Meta,

@@ -136,9 +136,11 @@ impl Dialogue {
     /// By the turn's time, but never before its parent. With no time it goes last.
     fn place_of(&self, change: &Change) -> Place {
         let last = || self.turns.iter().next_back().map_or(i64::MIN, |last| last.place.micros);
-        let own = change.time().map_or_else(last, |time| time.as_microsecond());
+        let own = (change.time().map_or_else(last, |time| time.as_microsecond()), change.sequence);
         let parent = change.reply_to.as_ref().and_then(|parent| self.turns.get(parent));
-        Place { micros: parent.map_or(own, |parent| own.max(parent.place.micros)), arrival: self.header.arrivals }
+        let earliest = parent.map(|parent| (parent.place.micros, parent.place.sequence));
+        let (micros, sequence) = earliest.map_or(own, |earliest| own.max(earliest));
+        Place { micros, sequence, arrival: self.header.arrivals }
     }
 
     /// The turn's position, from 1, as an id, unless another turn was given that id by its sender.

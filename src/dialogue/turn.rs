@@ -29,10 +29,12 @@ impl Role {
     }
 }
 
-/// Orders a dialogue's turns: by time, then by arrival.
+/// Orders a dialogue's turns: by time, then by the sender's own count, then by arrival.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Place {
     pub micros: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequence: Option<u64>,
     pub arrival: u64,
 }
 

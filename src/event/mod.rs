@@ -26,6 +26,18 @@ pub enum Record {
 }
 
 impl Record {
+    /// Each is also the last part of its topic's name, and its schema's name.
+    pub const KINDS: [&str; 4] = ["emotions", "causes", "alerts", "summaries"];
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Emotion(_) => "emotions",
+            Self::Cause(_) => "causes",
+            Self::Alert(_) => "alerts",
+            Self::Summary(_) => "summaries",
+        }
+    }
+
     /// The Kafka key: the dialogue, or the turn where it stands alone.
     pub fn key(&self) -> &str {
         let (dialogue_id, turn_id) = match self {

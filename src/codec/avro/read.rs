@@ -1,0 +1,74 @@
+//! Reads a datum by the schema that it was written with, whatever that is.
+
+use std::collections::hash_map::{Entry, HashMap};
+
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value;
+use apache_avro::{AvroResult, Schema, util};
+
+use super::registry::{Registered, Registry};
+use crate::codec::{BadRecord, DecodeError, Reason};
+
+/// A registry never changes the schema under an id, so each is fetched once.
+#[derive(Default)]
+pub struct WriterSchemas(HashMap<u32, Result<WriterSchema, BadRecord>>);
+
+enum WriterSchema {
+    Avro {
+        schema: Box<Schema>,
+        references: Vec<Schema>,
+    },
+    /// Confluent's JSON Schema serialiser frames plain JSON.
+    Json,
+}
+
+impl WriterSchemas {
+    /// The datum as JSON.
+    pub fn read(&mut self, registry: &Registry, id: u32, datum: &[u8]) -> Result<Vec<u8>, DecodeError> {
+        let known = match self.0.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let fetched = registry.fetch(id).map_err(|error| DecodeError::Outage(format!("{error:#}")))?;
+                let missing = || Reason::UnknownSchema.because(format!("the registry has no schema {id}"));
+                new.insert(parse(id, fetched.ok_or_else(missing)?))
+            }
+        };
+        let WriterSchema::Avro { schema, references } = known.as_ref().map_err(Clone::clone)? else {
+            return Ok(datum.to_vec());
+        };
+        let mut rest = datum;
+        // The library's own messages may quote the datum.
+        match decode(schema, references, &mut rest) {
+            Ok(value) if rest.is_empty() => Ok(to_json(value)?),
+            _ => Err(Reason::Malformed.because(format!("it does not fit its schema, {id}")).into()),
+        }
+    }
+}
+
+fn parse(id: u32, Registered { kind, source, references }: Registered) -> Result<WriterSchema, BadRecord> {
+    let unusable = |why: String| Reason::UnknownSchema.because(format!("schema {id} cannot be used: {why}"));
+    match kind.as_deref() {
+        None | Some("AVRO") => Schema::parse_str_with_list(&source, &references)
+            .map(|(schema, references)| WriterSchema::Avro { schema: Box::new(schema), references })
+            .map_err(|error| unusable(error.to_string())),
+        Some("JSON") => Ok(WriterSchema::Json),
+        Some(other) => Err(unusable(format!("it is {other}, not Avro"))),
+    }
+}
+
+fn decode(schema: &Schema, references: &[Schema], datum: &mut &[u8]) -> AvroResult<Value> {
+    limit_decoding();
+    let schemata = references.iter().chain([schema]).collect();
+    GenericDatumReader::builder(schema).writer_schemata(schemata)?.build()?.read_value(datum)
+}
+
+/// A bad length would ask for gigabytes, and a recursive schema for the whole stack.
+pub fn limit_decoding() {
+    util::max_allocation_bytes(64 << 20);
+    util::max_decode_recursion_depth(64);
+}
+
+pub fn to_json(value: Value) -> Result<Vec<u8>, BadRecord> {
+    let json = serde_json::Value::try_from(value).map(|json| json.to_string().into_bytes());
+    json.map_err(|_| Reason::InvalidField.because("it holds a number that is infinite or NaN"))
+}

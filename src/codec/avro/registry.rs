@@ -1,0 +1,166 @@
+//! A client of Confluent's schema registry API.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use ureq::Agent;
+use ureq::http::{Method, Request, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct RegistryAccess {
+    pub url: String,
+    /// `user:password`.
+    pub credentials: Option<String>,
+    /// Trusted in place of the system's authorities.
+    pub ca_file: Option<PathBuf>,
+}
+
+pub struct Registry {
+    agent: Agent,
+    /// It holds no credentials, so errors can show it.
+    url: String,
+    authorization: Option<String>,
+}
+
+pub(super) struct Registered {
+    pub kind: Option<String>,
+    pub source: String,
+    /// Each comes after those that it refers to.
+    pub references: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    schema: String,
+    #[serde(rename = "schemaType")]
+    kind: Option<String>,
+    references: Option<Vec<Reference>>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+struct Reference {
+    subject: String,
+    version: i64,
+}
+
+#[derive(Deserialize)]
+struct Identified {
+    id: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Refusal {
+    error_code: u32,
+    message: String,
+}
+
+impl Registry {
+    /// Nothing is sent until a schema is needed.
+    pub fn new(access: RegistryAccess) -> Result<Self> {
+        ensure!(
+            !access.url.contains('@'),
+            "give the registry's user and password in --schema-registry-auth, not in its URL"
+        );
+        let is_web = access.url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        ensure!(is_web, "--schema-registry must be one http:// or https:// URL");
+        ensure!(
+            access.credentials.as_ref().is_none_or(|pair| pair.contains(':')),
+            "--schema-registry-auth must be USER:PASSWORD"
+        );
+        let roots = access.ca_file.map_or(Ok(RootCerts::PlatformVerifier), |path| {
+            authorities(&path).with_context(|| format!("cannot use --schema-registry-ca {}", path.display()))
+        })?;
+        let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build();
+        let config = Agent::config_builder().tls_config(tls).timeout_global(Some(TIMEOUT)).http_status_as_error(false);
+        Ok(Self {
+            agent: config.build().new_agent(),
+            url: access.url.trim_end_matches('/').to_owned(),
+            authorization: access.credentials.map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair))),
+        })
+    }
+
+    pub(super) fn fetch(&self, id: u32) -> Result<Option<Registered>> {
+        // Ids are signed, and a registry answers a larger one as it does a wrong URL.
+        let Ok(id) = i32::try_from(id) else { return Ok(None) };
+        let Some(stored) = self.ask::<Stored>(&format!("schemas/ids/{id}"), None)? else { return Ok(None) };
+        let references = self.fetch_references(stored.references, &mut Vec::new())?;
+        Ok(Some(Registered { kind: stored.kind, source: stored.schema, references }))
+    }
+
+    fn fetch_references(&self, wanted: Option<Vec<Reference>>, seen: &mut Vec<Reference>) -> Result<Vec<String>> {
+        let mut sources = Vec::new();
+        for reference in wanted.unwrap_or_default() {
+            if seen.contains(&reference) {
+                continue;
+            }
+            let path = format!("{}/versions/{}", path_of(&reference.subject), reference.version);
+            seen.push(reference);
+            let stored: Stored = self.ask(&path, None)?.with_context(|| format!("the registry has lost {path}"))?;
+            sources.extend(self.fetch_references(stored.references, seen)?);
+            sources.push(stored.schema);
+        }
+        Ok(sources)
+    }
+
+    pub(in crate::codec) fn look_up(&self, subject: &str, schema: &str) -> Result<Option<u32>> {
+        Ok(self.ask(&path_of(subject), Some(schema))?.map(|Identified { id }| id))
+    }
+
+    pub(in crate::codec) fn register(&self, subject: &str, schema: &str) -> Result<u32> {
+        let registered = self.ask(&format!("{}/versions", path_of(subject)), Some(schema))?;
+        registered.map(|Identified { id }| id).context("the registry does not take new subjects")
+    }
+
+    /// `None` where the registry itself says that it has no such thing. A proxy's 404 is an error.
+    fn ask<T: DeserializeOwned>(&self, path: &str, schema: Option<&str>) -> Result<Option<T>> {
+        let url = format!("{}/{path}", self.url);
+        let mut request = Request::builder()
+            .method(if schema.is_some() { Method::POST } else { Method::GET })
+            .uri(&url)
+            .header("Content-Type", "application/vnd.schemaregistry.v1+json");
+        if let Some(authorization) = &self.authorization {
+            request = request.header("Authorization", authorization);
+        }
+        let sent = match schema {
+            Some(schema) => self.agent.run(request.body(json!({"schema": schema}).to_string())?),
+            None => self.agent.run(request.body(())?),
+        };
+        let mut response = sent.with_context(|| format!("cannot reach the schema registry at {}", self.url))?;
+        let status = response.status();
+        if status.is_success() {
+            return response.body_mut().read_json().with_context(|| format!("{url} did not answer as a registry does"));
+        }
+        let refusal: Refusal = response.body_mut().read_json().unwrap_or_default();
+        let advice = match (status.as_u16(), refusal.error_code) {
+            (404, 40401..=40403) => return Ok(None),
+            (404, _) => "check --schema-registry",
+            (401 | 403, _) => "check --schema-registry-auth and its permissions",
+            _ => &refusal.message,
+        };
+        bail!("{url} answered {status}: {advice}")
+    }
+}
+
+fn path_of(subject: &str) -> String {
+    format!("subjects/{}", urlencoding::encode(subject))
+}
+
+fn authorities(path: &Path) -> Result<RootCerts> {
+    let mut certificates = Vec::new();
+    for item in parse_pem(&fs::read(path)?) {
+        if let PemItem::Certificate(certificate) = item? {
+            certificates.push(certificate);
+        }
+    }
+    ensure!(!certificates.is_empty(), "it holds no PEM certificate");
+    Ok(RootCerts::new_with_certs(&certificates))
+}

@@ -1,0 +1,104 @@
+//! Rows under a header, split by commas, semicolons, tabs or bars.
+
+use std::io;
+
+use anyhow::{Result, bail};
+use csv_core::{ReadRecordResult, ReaderBuilder};
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::columns::{self, Columns};
+use super::{Line, OPENING_LINES, Record, Sink};
+use crate::codec::{BadRecord, MAX_RECORD_BYTES, Reason, json};
+
+const MAX_COLUMNS: usize = 4096;
+
+pub fn is_header(line: &Line, mapped: bool) -> bool {
+    header(line, mapped).is_some()
+}
+
+pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, mapped: bool, sink: Sink) -> Result<()> {
+    let opening = lines.by_ref().take(OPENING_LINES);
+    let Some((delimiter, names)) = opening.process_results(|mut lines| lines.find_map(|line| header(&line, mapped)))?
+    else {
+        bail!("no header names a column of text ({}); rename the column, or give a --mapping", columns::text_names());
+    };
+    let columns = (!mapped).then(|| Columns::find(&names));
+    let to_json = |cells: Vec<&str>| match &columns {
+        _ if cells.iter().all(|cell| cell.trim().is_empty()) || cells == names => Ok(None),
+        _ if cells.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) => {
+            Err(Reason::Malformed.because(format!(
+                "it has {} cells under a header of {}; quote a text that holds the separator",
+                cells.len(),
+                names.len()
+            )))
+        }
+        Some(columns) => columns.turn(&cells),
+        None => Ok(Some(Value::from_iter(names.iter().cloned().zip(cells)))),
+    };
+    let (mut row, mut start) = (Row::new(delimiter, MAX_RECORD_BYTES), None);
+    for line in lines.chain([Ok(Line { number: 0, bytes: b"\n".into(), continues: false })]) {
+        let line = line?;
+        if start.is_none() && line.content().is_empty() {
+            continue;
+        }
+        let number = *start.get_or_insert(line.number);
+        match row.read(&line.bytes) {
+            ReadRecordResult::InputEmpty => continue,
+            ReadRecordResult::Record => start = None,
+            _ => bail!(
+                "line {number}: the row is over {MAX_RECORD_BYTES} bytes or {MAX_COLUMNS} cells; is a quote left open?"
+            ),
+        }
+        if let Some(json) = row.take().and_then(to_json).transpose() {
+            let json = json.map(|json| json.to_string());
+            sink(Record::at_line(number, json.as_ref().map(String::as_bytes).map_err(Clone::clone)))?;
+        }
+    }
+    let open = |number| Record::at_line(number, Err(Reason::Malformed.because("a quote is opened and never closed")));
+    start.map_or(Ok(()), |number| sink(open(number)))
+}
+
+/// The separator and the names. A mapping may read any columns, so for one any line of several cells will do.
+fn header(line: &Line, mapped: bool) -> Option<(u8, Vec<String>)> {
+    let bytes = [String::from_utf8_lossy(&line.bytes).as_bytes(), b"\n"].concat();
+    let split = |delimiter| {
+        let mut row = Row::new(delimiter, bytes.len());
+        (row.read(&bytes) == ReadRecordResult::Record).then_some(())?;
+        Some((delimiter, row.take().ok()?.into_iter().map(|name| name.trim().to_owned()).collect_vec()))
+    };
+    let fits = |names: &[String]| {
+        columns::is_header(names) || mapped && names.iter().filter(|name| !name.is_empty()).count() > 1
+    };
+    b"|\t;,".iter().copied().filter_map(split).filter(|(_, names)| fits(names)).max_by_key(|(_, names)| names.len())
+}
+
+/// A row that is fed a line at a time, so that it has a true line number and a bounded size.
+struct Row {
+    parser: csv_core::Reader,
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    bytes_used: usize,
+    ends_used: usize,
+}
+
+impl Row {
+    fn new(delimiter: u8, capacity: usize) -> Self {
+        let parser = ReaderBuilder::new().delimiter(delimiter).build();
+        Self { parser, bytes: vec![0; capacity], ends: vec![0; MAX_COLUMNS], bytes_used: 0, ends_used: 0 }
+    }
+
+    fn read(&mut self, line: &[u8]) -> ReadRecordResult {
+        let (result, _, bytes, ends) =
+            self.parser.read_record(line, &mut self.bytes[self.bytes_used..], &mut self.ends[self.ends_used..]);
+        self.bytes_used += bytes;
+        self.ends_used += ends;
+        result
+    }
+
+    fn take(&mut self) -> Result<Vec<&str>, BadRecord> {
+        self.bytes_used = 0;
+        let ends = &self.ends[..std::mem::take(&mut self.ends_used)];
+        [&0].into_iter().chain(ends).tuple_windows().map(|(&start, &end)| json::utf8(&self.bytes[start..end])).collect()
+    }
+}
