@@ -88,6 +88,10 @@ impl Analyzer {
         self.model.info()
     }
 
+    pub fn into_model(self) -> Box<dyn Model> {
+        self.model
+    }
+
     pub fn adopt(&mut self, id: ShardId, shard: Shard) {
         self.shards.insert(id, shard);
     }
@@ -121,9 +125,9 @@ impl Analyzer {
         Ok(output)
     }
 
-    /// At the end of input, the summaries of the dialogues that are still open.
-    pub fn finish(self) -> impl Iterator<Item = Record> {
-        self.shards.into_values().flat_map(|shard| shard.watch.finish())
+    /// At the end of input, the summaries of the dialogues that are still open. It releases every shard.
+    pub fn finish(&mut self) -> impl Iterator<Item = Record> {
+        std::mem::take(&mut self.shards).into_values().flat_map(|shard| shard.watch.finish())
     }
 
     /// Takes the entries for all that has changed. Call it after each batch; with nowhere to

@@ -3,9 +3,11 @@
 mod analyze;
 mod config;
 mod eval;
+mod file;
 mod formats;
 mod logging;
 pub mod options;
+mod reasons;
 mod runtime;
 #[cfg(feature = "train")]
 pub mod train;
@@ -35,6 +37,8 @@ struct Cli {
 enum Command {
     /// Analyse conversations from a file or a pipe
     Analyze(Box<analyze::Options>),
+    /// Group the causes in emotion events by meaning: why people are upset
+    Reasons(Box<reasons::Options>),
     /// Score a model on labelled dialogues
     Eval(eval::Options),
     /// Manage ONNX Runtime, which runs the models
@@ -46,6 +50,7 @@ impl Command {
     fn run(self) -> Result<()> {
         match self {
             Self::Analyze(options) => analyze::run(*options),
+            Self::Reasons(options) => reasons::run(*options),
             Self::Eval(options) => eval::run(options),
             Self::Runtime(command) => runtime::run(command),
         }

@@ -4,6 +4,7 @@ mod avro;
 mod decoder;
 mod encoder;
 mod error;
+mod event;
 pub mod file;
 mod html;
 mod json;
@@ -15,6 +16,7 @@ pub use avro::{Registry, RegistryAccess};
 pub use decoder::{Decoder, Framing, Input, Rules};
 pub use encoder::Encoder;
 pub use error::{BadRecord, DecodeError, Reason};
+pub use event::read_event;
 pub use mapping::Mapping;
 pub use time::parse_time;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::dialogue::{Emotion, Meta, Role, Scores};
 
@@ -18,6 +18,7 @@ pub struct EmotionEvent {
     pub retracted: bool,
     pub speaker: Option<CompactString>,
     pub role: Option<Role>,
+    #[serde(default, deserialize_with = "text_or_micros")]
     pub timestamp: Option<Timestamp>,
     pub meta: Meta,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,4 +65,15 @@ impl Span {
         let text = &text[bytes];
         Self { start, end: start + text.chars().count(), text: text.to_owned() }
     }
+}
+
+/// JSON holds a time as text, and Avro as microseconds.
+fn text_or_micros<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Time {
+        Text(Timestamp),
+        Micros(#[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")] Timestamp),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|(Time::Text(time) | Time::Micros(time))| time))
 }

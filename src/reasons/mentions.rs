@@ -30,7 +30,7 @@ pub(super) struct Mention {
 
 #[derive(Debug)]
 pub struct Mentions {
-    pub(super) query: Query,
+    pub query: Query,
     standing: BTreeMap<Key, Vec<Mention>>,
     count: usize,
     /// One dialogue in this many is kept.

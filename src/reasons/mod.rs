@@ -6,12 +6,10 @@ mod period;
 mod reason;
 mod themes;
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
 use itertools::Itertools;
-use serde::Serialize;
 
 pub use mentions::Mentions;
 pub use period::Period;
@@ -39,6 +37,12 @@ impl Default for Query {
 }
 
 impl Query {
+    /// Whether the event is of the period itself. Deletes reach back from any time.
+    pub fn shows(&self, event: &EmotionEvent) -> bool {
+        let in_time = |period: Period| event.timestamp.is_some_and(|time| period.contains(time));
+        event.retracted || self.period.is_none_or(in_time)
+    }
+
     fn wants(&self, event: &EmotionEvent) -> bool {
         let in_time = |period: Period| event.timestamp.is_some_and(|time| period.with_previous().contains(time));
         self.emotions.contains(&event.emotion)
@@ -48,7 +52,7 @@ impl Query {
 }
 
 /// The reasons, and what they were drawn from.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Digest {
     /// The largest first.
     pub reasons: Vec<Reason>,
@@ -61,14 +65,12 @@ pub struct Digest {
     pub period: Option<Period>,
     /// From the first event of the input to its last.
     pub seen: Option<Period>,
-    #[serde(flatten)]
     pub frame: Frame,
 }
 
 /// What all reasons are measured in.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Frame {
-    #[serde(skip)]
     period: Option<Period>,
     /// The input reaches back before the period.
     pub compares: bool,
@@ -105,9 +107,8 @@ impl Mentions {
             let sections = theme.mentions.iter().copied().into_group_map_by(|mention| &mention.section);
             sections.into_iter().sorted_by_key(|section| section.0)
         });
-        let reasons = (sections.filter_map(|(_, mentions)| Reason::new(&mentions, &frame)))
-            .sorted_by_key(|reason| Reverse((reason.count, reason.speakers)))
-            .collect();
+        let reasons =
+            (sections.filter_map(|(_, mentions)| Reason::new(&mentions, &frame))).sorted_by_key(Reason::rank).collect();
 
         let current = |mention: &&Mention| frame.is_current(mention).then_some(mention.dialogue);
         let all: HashSet<_> = mentions.iter().filter_map(current).collect();
@@ -118,10 +119,24 @@ impl Mentions {
 }
 
 impl Digest {
+    /// Why the result is emptier than its reader may expect.
+    pub fn hints(&self) -> impl Iterator<Item = String> {
+        let no_events = self.period.and_then(|period| match self.seen {
+            None => Some("no event has a timestamp, which --since needs".into()),
+            Some(Period { end, .. }) if end < period.start => {
+                Some(format!("the last event is older than --since; add --until {end}"))
+            }
+            Some(_) => None,
+        });
+        let unsplit = !self.reasons.is_empty() && self.reasons.iter().all(|reason| reason.meta.is_empty());
+        let no_field = self.frame.by.as_ref().filter(|_| unsplit).map(|by| format!("no event has `{by}` in its meta"));
+        no_events.into_iter().chain(no_field)
+    }
+
     /// For each value of the `by` field, its `top` largest reasons and as many others that stand out.
     pub fn sections(&self, top: usize) -> Vec<Vec<&Reason>> {
         let sections = self.reasons.iter().into_group_map_by(|reason| &reason.meta).into_values();
-        (sections.sorted_by_key(|reasons| (Reverse(reasons[0].count), &reasons[0].meta)))
+        (sections.sorted_by_key(|reasons| (reasons[0].rank(), &reasons[0].meta)))
             .update(|reasons| {
                 let rest = reasons.split_off(top.min(reasons.len()));
                 reasons.extend(rest.into_iter().filter(|reason| reason.stands_out()).take(top));

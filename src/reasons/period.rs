@@ -1,10 +1,9 @@
 //! A stretch of time, and its division into the steps of a chart.
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 /// Both ends belong to it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Period {
     pub start: Timestamp,
     pub end: Timestamp,

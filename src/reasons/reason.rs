@@ -95,6 +95,11 @@ impl Reason {
         })
     }
 
+    /// The largest sorts first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        Reverse((self.count, self.speakers))
+    }
+
     pub fn stands_out(&self) -> bool {
         matches!(self.trend, Some(Trend::New | Trend::Rising))
     }

@@ -1,6 +1,8 @@
 //! Records as people and their tools read them.
 
 mod csv;
+pub mod html;
+pub mod reasons;
 mod terminal;
 
 use std::io::Write;

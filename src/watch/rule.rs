@@ -50,9 +50,12 @@ impl Default for Rule {
 impl Rule {
     /// Whether a dialogue of these turns would raise an alert.
     pub fn fires(&self, events: &[EmotionEvent]) -> bool {
-        let marks = events.iter().map(|event| Mark::new(event, Place::default())).collect_vec();
-        let speakers = marks.iter().into_group_map_by(|mark| &mark.speaker);
-        speakers.values().any(|turns| (1..=turns.len()).any(|length| self.starts(&turns[..length])))
+        any_speaker(events, |turns| (1..=turns.len()).any(|length| self.starts(&turns[..length])))
+    }
+
+    /// Whether a dialogue of these turns would end with an alert open.
+    pub fn holds_after(&self, events: &[EmotionEvent]) -> bool {
+        any_speaker(events, |turns| self.holds(turns))
     }
 
     pub fn by_count_alone(&self) -> Self {
@@ -136,6 +139,12 @@ impl FromStr for Rule {
         }
         Ok(rule)
     }
+}
+
+fn any_speaker(events: &[EmotionEvent], test: impl Fn(&[&Mark]) -> bool) -> bool {
+    let judged = events.iter().filter(|event| event.emotion != Emotion::Unknown);
+    let marks = judged.map(|event| Mark::new(event, Place::default())).collect_vec();
+    marks.iter().into_group_map_by(|mark| &mark.speaker).values().any(|turns| test(turns))
 }
 
 fn within<T: FromStr + PartialOrd + Display>(word: &str, value: &str, range: RangeInclusive<T>) -> Result<T, String> {

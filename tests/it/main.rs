@@ -2,3 +2,5 @@
 
 mod analyze;
 mod common;
+mod page;
+mod reasons;

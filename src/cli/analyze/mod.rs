@@ -12,9 +12,11 @@ use clap::{Args, ValueEnum};
 
 use super::Misuse;
 use super::options::{AnalysisOptions, InputOptions, ModelOptions};
+use super::reasons::{self, Findings};
 use crate::analyzer::{Analyzer, Shard};
 use crate::event::Record;
 use crate::model;
+use crate::reasons::Query;
 use crate::report::{Csv, JsonLines, Report, Transcript};
 use reading::Reading;
 
@@ -42,24 +44,33 @@ enum Format {
     Text,
     Json,
     Csv,
+    Html,
 }
 
 pub fn run(options: Options) -> Result<()> {
     let format = options.format.unwrap_or(if io::stdout().is_terminal() { Format::Text } else { Format::Json });
     let kinds = format.kinds(&options.emit)?;
     let mut settings = options.analysis.settings();
-    settings.include_text |= format == Format::Text;
+    settings.include_text |= matches!(format, Format::Text | Format::Html);
     let reading = Reading::open(options.file, &options.input)?;
 
     let mut analyzer = Analyzer::new(model::load(&options.model.settings())?, settings.clone());
     analyzer.adopt(pipeline::SHARD, Shard::new(&settings, 1));
     let out = BufWriter::new(io::stdout());
-    let report: Box<dyn Report + Send> = match format {
+    let mut report: Box<dyn Report + Send> = match format {
         Format::Text => Box::new(Transcript::new(AutoStream::auto(io::stdout()))),
         Format::Json => Box::new(JsonLines(out)),
         Format::Csv => Box::new(Csv::new(out, settings.include_text, settings.all_pairs)?),
+        Format::Html => return write_page(reading, analyzer, &kinds),
     };
-    pipeline::run(reading, analyzer, report, &kinds)
+    pipeline::run(reading, &mut analyzer, &mut *report, &kinds)
+}
+
+/// As in the other formats, bad records fail the command but not the rest of its output.
+fn write_page(reading: Reading, mut analyzer: Analyzer, kinds: &[&str]) -> Result<()> {
+    let mut findings = Findings::new(Query::default(), reasons::Format::Html);
+    let read = pipeline::run(reading, &mut analyzer, &mut findings, kinds);
+    findings.print(&mut *analyzer.into_model(), None).and(read)
 }
 
 impl Format {
@@ -67,7 +78,7 @@ impl Format {
         let (usual, possible): (&[&str], &[&str]) = match self {
             Self::Text => (&["emotions", "alerts"], &["emotions", "alerts", "summaries"]),
             Self::Json => (&["emotions"], &Record::KINDS),
-            Self::Csv => (&["emotions"], &["emotions"]),
+            Self::Csv | Self::Html => (&["emotions"], &["emotions"]),
         };
         let kinds = if asked.is_empty() { usual.to_vec() } else { asked.iter().map(String::as_str).collect() };
         let misuse = || Misuse(format!("this --format can --emit only {}; use --format json", possible.join(", ")));

@@ -21,13 +21,13 @@ const CHANGES_AHEAD: usize = 512;
 /// How often time passes for the dialogues while a pipe is silent.
 const TICK: Duration = Duration::from_secs(1);
 
-pub fn run(reading: Reading, analyzer: Analyzer, mut report: Box<dyn Report + Send>, kinds: &[&str]) -> Result<()> {
+pub fn run(reading: Reading, analyzer: &mut Analyzer, report: &mut (dyn Report + Send), kinds: &[&str]) -> Result<()> {
     let (change_sender, changes) = bounded(CHANGES_AHEAD);
     let (output_sender, outputs) = bounded(1);
     // Not scoped: a failure must not wait for a silent pipe's next line.
     let reader = thread::spawn(move || reading.send_to(&change_sender));
     thread::scope(|scope| {
-        let writer = scope.spawn(move || write(outputs, report.as_mut(), kinds));
+        let writer = scope.spawn(move || write(outputs, report, kinds));
         let analysed = analyse(analyzer, &changes, output_sender);
         // The writer's error comes first, since it is why the analysis could not go on.
         writer.join().unwrap_or_else(|panic| resume_unwind(panic)).and(analysed)
@@ -36,7 +36,7 @@ pub fn run(reading: Reading, analyzer: Analyzer, mut report: Box<dyn Report + Se
 }
 
 /// A batch is what has arrived: one line of a slow pipe, or many of a file.
-fn analyse(mut analyzer: Analyzer, changes: &Receiver<Change>, outputs: Sender<Output>) -> Result<()> {
+fn analyse(analyzer: &mut Analyzer, changes: &Receiver<Change>, outputs: Sender<Output>) -> Result<()> {
     loop {
         match changes.recv_timeout(TICK) {
             Ok(first) => {

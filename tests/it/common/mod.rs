@@ -1,5 +1,8 @@
 //! Runs the real binary.
 
+pub mod browser;
+pub mod events;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::thread;

@@ -1,0 +1,167 @@
+//! `emocause reasons`: why people are upset, from emotion events.
+
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+
+use super::Misuse;
+use super::file::InputFile;
+use super::options::{ModelOptions, duration};
+use crate::codec::{BadRecord, file, parse_time, read_event};
+use crate::dialogue::{Emotion, Role};
+use crate::event::{EmotionEvent, Record};
+use crate::model::{self, Model};
+use crate::reasons::{Mentions, Period, Query};
+use crate::report::{self, Report, html::Page};
+
+/// How many reasons people are shown.
+const TOP: usize = 10;
+/// An input that opens with this many bad records holds something else.
+const BAD_OPENING: u64 = 5;
+const NOT_EVENTS: &str = "reasons reads emotion events; for turns, run `emocause analyze FILE | emocause reasons`";
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// Emotion events, as `analyze --format json` prints them, or - for standard input [default: -]
+    file: Option<PathBuf>,
+    /// How the reasons are written
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The emotions whose causes are grouped
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "anger,disgust,fear,sadness")]
+    emotion: Vec<Emotion>,
+    /// Whose emotions count; a speaker with no role is a customer
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "customer")]
+    role: Vec<Role>,
+    /// The start of the period, which is compared with the one before: a time, or how long before --until, as in 24h
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// The end of the period: a time, or how long ago [default: now]
+    #[arg(long, value_name = "TIME", requires = "since")]
+    until: Option<String>,
+    /// Rank reasons for each value of this meta field
+    #[arg(long, value_name = "META_FIELD")]
+    by: Option<String>,
+    /// How many reasons to show, besides those that are new or rising [default: 10, and all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<NonZeroUsize>,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Html,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let mut findings = Findings::new(options.query()?, options.format);
+    let file = InputFile::open(options.file.unwrap_or("-".into()))?;
+    let mut model = model::load(&options.model.settings())?;
+    let (mut good, mut bad) = (0u64, 0u64);
+    let mut take = |place: &str, event: Result<Option<EmotionEvent>, BadRecord>| {
+        match event {
+            Ok(event) => {
+                good += 1;
+                event.into_iter().for_each(|event| findings.add(event));
+            }
+            Err(error) => {
+                bad += 1;
+                tracing::error!("{place}: {error}");
+            }
+        }
+        ensure!(good > 0 || bad < BAD_OPENING, NOT_EVENTS);
+        Ok(())
+    };
+    file.read(file::Format::Json, false, &mut |record| take(&record.place, record.json.and_then(read_event)))?;
+    ensure!(good > 0 || bad == 0, NOT_EVENTS);
+    findings.print(&mut *model, options.top)?;
+    ensure!(bad == 0, "{bad} of {} records could not be read, and the reasons leave them out", good + bad);
+    Ok(())
+}
+
+/// What is kept of events until the last has come.
+pub struct Findings {
+    format: Format,
+    mentions: Mentions,
+    page: Page,
+}
+
+impl Findings {
+    pub fn new(query: Query, format: Format) -> Self {
+        Self { format, mentions: Mentions::new(query), page: Page::default() }
+    }
+
+    pub fn add(&mut self, event: EmotionEvent) {
+        self.mentions.add(&event);
+        if self.format == Format::Html && self.mentions.query.shows(&event) {
+            self.page.add(event);
+        }
+    }
+
+    pub fn print(self, model: &mut dyn Model, top: Option<NonZeroUsize>) -> Result<()> {
+        let style = ProgressStyle::with_template("grouping causes {wide_bar} {pos}/{len}, {eta} left")?;
+        let bar = ProgressBar::no_length().with_style(style);
+        let progress = |done, all| {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        };
+        let digest = self.mentions.digest(|texts| model.meanings(texts), progress)?;
+        bar.finish_and_clear();
+        digest.hints().for_each(|hint| tracing::warn!("{hint}"));
+
+        let top = |usual| top.map_or(usual, NonZeroUsize::get);
+        let mut out = BufWriter::new(io::stdout());
+        match self.format {
+            Format::Text => report::reasons::write(&mut anstream::stdout(), &digest, top(TOP))?,
+            Format::Json => report::reasons::write_json(&mut out, &digest, top(usize::MAX))?,
+            Format::Html => self.page.write(&mut out, &digest, top(TOP))?,
+        }
+        Ok(out.flush()?)
+    }
+}
+
+impl Report for Findings {
+    fn write(&mut self, record: &Record) -> Result<()> {
+        if let Record::Emotion(event) = record {
+            self.add(event.clone());
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Options {
+    fn query(&self) -> Result<Query, Misuse> {
+        if let Some(emotion) = self.emotion.iter().find(|emotion| !emotion.is_felt()) {
+            return Err(Misuse(format!("--emotion {emotion} has no causes; name an emotion that is felt")));
+        }
+        let now = Timestamp::now();
+        let end = self.until.as_deref().map_or(Ok(now), |until| moment("--until", until, now))?;
+        let period =
+            self.since.as_deref().map(|since| Ok(Period { start: moment("--since", since, end)?, end })).transpose()?;
+        if period.is_some_and(|period| period.start >= period.end) {
+            return Err(Misuse("--since must be earlier than --until, which is now unless given".into()));
+        }
+        Ok(Query { emotions: self.emotion.clone(), roles: self.role.clone(), period, by: self.by.clone() })
+    }
+}
+
+/// A time, or a duration back from `from`.
+fn moment(option: &str, text: &str, from: Timestamp) -> Result<Timestamp, Misuse> {
+    let ago = duration(text).ok().and_then(|ago| from.checked_sub(ago).ok());
+    // A small bare number is a duration without its unit, not a second of 1970.
+    ago.or_else(|| parse_time(text, None).filter(|_| text.parse::<u16>().is_err())).ok_or_else(|| {
+        Misuse(format!("{option} needs a duration such as 24h or 7d, or a time such as 2027-01-31T10:00Z"))
+    })
+}

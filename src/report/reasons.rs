@@ -1,0 +1,108 @@
+//! Reasons in words, for a terminal and for the page.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::inert;
+use crate::dialogue::Emotion;
+use crate::reasons::{Digest, Reason, Trend};
+
+const STRONG: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const URGENT: Style = AnsiColor::Red.on_default().bold();
+
+pub fn write(out: &mut impl Write, digest: &Digest, top: usize) -> io::Result<()> {
+    writeln!(out, "{STRONG}{}{STRONG:#}", title(digest))?;
+    for note in notes(digest) {
+        writeln!(out, "{FAINT}{note}{FAINT:#}")?;
+    }
+    for reasons in digest.sections(top) {
+        if let Some(section) = section(digest, reasons[0]) {
+            writeln!(out, "\n{STRONG}{}{STRONG:#}", inert(&section))?;
+        }
+        for (rank, reason) in (1..).zip(reasons) {
+            let flag = flag(reason).map(|flag| format!("{URGENT}{flag}{URGENT:#} ")).unwrap_or_default();
+            writeln!(out, "\n{rank:>2}. {flag}{STRONG}{}{STRONG:#}", inert(&reason.label))?;
+            writeln!(out, "    {}{}", facts(reason).join(" · "), sparkline(&reason.history))?;
+            for quote in &reason.quotes[1..] {
+                writeln!(out, "    {FAINT}“{}”{FAINT:#}", inert(quote))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// One reason a line, the largest first.
+pub fn write_json(out: &mut impl Write, digest: &Digest, top: usize) -> io::Result<()> {
+    for reason in digest.sections(top).into_iter().flatten().sorted_by_key(|reason| reason.rank()) {
+        writeln!(out, "{}", serde_json::to_string(reason)?)?;
+    }
+    Ok(())
+}
+
+pub(super) fn title(digest: &Digest) -> String {
+    if digest.emotions == Emotion::UPSET {
+        return "Why people are upset".into();
+    }
+    format!("Reasons for {}", digest.emotions.iter().join(" and "))
+}
+
+/// What the reasons were drawn from, and what was left out.
+pub(super) fn notes(digest: &Digest) -> Vec<String> {
+    let Digest { dialogues, vague_dialogues: vague, period, seen, frame, .. } = digest;
+    let span = period.or(*seen).map(|span| format!(", from {} to {} UTC", minute(span.start), minute(span.end)));
+    let mut notes = vec![format!("{} with a cause{}.", counted(*dialogues, "dialogue"), span.unwrap_or_default())];
+    if *vague > 0 {
+        notes.push(format!("Left out: {vague} whose causes name no fault, such as “it is still not working”."));
+    }
+    if frame.sample > 1 {
+        notes.push(format!("Counts are estimated from one dialogue in {}.", frame.sample));
+    }
+    if period.is_some() && *dialogues > 0 && !frame.compares {
+        notes.push("No trends: the events do not cover the period before.".into());
+    }
+    notes
+}
+
+pub(super) fn section(digest: &Digest, reason: &Reason) -> Option<String> {
+    let field = digest.frame.by.as_ref()?;
+    Some(reason.meta.get(field).map_or_else(|| format!("no {field}"), |value| format!("{field}: {value}")))
+}
+
+pub(super) fn flag(reason: &Reason) -> Option<&'static str> {
+    match reason.trend? {
+        Trend::New => Some("NEW"),
+        Trend::Rising => Some("RISING"),
+        Trend::Steady | Trend::Falling => None,
+    }
+}
+
+pub(super) fn facts(reason: &Reason) -> Vec<String> {
+    let change = reason.previous_count.map(|before| match reason.count as i64 - before as i64 {
+        0 => " (no change)".into(),
+        change => format!(" ({change:+})"),
+    });
+    let shares = [(reason.agent_share, "agents"), (reason.bot_share, "bots")].into_iter().filter(|it| it.0 > 0.0);
+    let count = counted(reason.count, "dialogue") + &change.unwrap_or_default();
+    [count, counted(reason.speakers, "speaker"), reason.emotion.to_string()]
+        .into_iter()
+        .chain(shares.map(|(share, who)| format!("{:.0}% said by {who}", share * 100.0)))
+        .collect()
+}
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn minute(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+fn sparkline(history: &[usize]) -> String {
+    const BARS: [char; 8] = ['_', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let Some(&most) = history.iter().max().filter(|&&most| most > 0) else { return String::new() };
+    "  ".chars().chain(history.iter().map(|count| BARS[(count * (BARS.len() - 1)).div_ceil(most)])).collect()
+}
