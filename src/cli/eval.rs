@@ -5,17 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum, value_parser};
-use indicatif::{ProgressBar, ProgressIterator};
+
 use itertools::Itertools;
 use serde_json::json;
 
 use super::options::ModelOptions;
 use super::watch::RuleOptions;
 use crate::eval::{AlertFigures, Figures};
-use crate::model::{self, Pairs};
-use crate::{corpus, eval};
-
-const DIALOGUES_AT_ONCE: usize = 64;
+use crate::{corpus, eval, model};
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -43,19 +40,14 @@ enum Format {
 pub fn run(options: Options) -> Result<()> {
     let dialogues: Vec<_> = options.files.iter().map(|file| corpus::read(file, None)).flatten_ok().try_collect()?;
     let mut model = model::load(&options.model.settings())?;
-    let mut predictions = Vec::new();
-    let progress = ProgressBar::new(dialogues.len().div_ceil(DIALOGUES_AT_ONCE) as u64);
-    for dialogues in dialogues.chunks(DIALOGUES_AT_ONCE).progress_with(progress) {
-        let windows = dialogues.iter().flat_map(|dialogue| dialogue.windows(options.window.into())).collect_vec();
-        predictions.extend(model.predict(&windows, Pairs::All)?);
-    }
+    let predictions = corpus::predict(&mut *model, &dialogues, options.window.into())?;
     let [figures, baseline] = [predictions, eval::position_rule(&dialogues)].map(|said| Figures {
         alerts: Some(AlertFigures::new(&options.rules.alert_rule, &dialogues, &said)),
         ..eval::score(&dialogues, &said)
     });
     let mut out = io::stdout().lock();
     match options.format {
-        Format::Text => eval::write_table(&mut out, &model.info().id, &figures, &baseline)?,
+        Format::Text => eval::write_table(&mut out, [(&model.info().id, &figures), ("position rule", &baseline)])?,
         Format::Json => {
             let mut all = json!(figures);
             all["model"] = json!(model.info().id);

@@ -16,8 +16,11 @@ use crate::train;
 #[derive(Debug, Parser)]
 #[command(name = "emocause-train", version, max_term_width = 120)]
 struct Cli {
-    /// A TOML file that names the encoder, the schedule and the data
+    /// A TOML file that names the encoder, the schedule and the data; or your labelled JSON Lines, to fine-tune on
     recipe: PathBuf,
+    /// The bundle to fine-tune [default: the built-in model]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
     /// The folder that holds the recipe's data files
     #[arg(long, value_name = "DIR", default_value = ".")]
     data: PathBuf,
@@ -41,8 +44,7 @@ struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { recipe, data, out, precision, device, threads, checkpoint_every, logging } = Cli::parse();
-    super::conclude(&logging, || {
-        train::run(&train::Settings { recipe, data, out, precision, device, threads, checkpoint_every })
-    })
+    let Cli { recipe, model, data, out, precision, device, threads, checkpoint_every, logging } = Cli::parse();
+    let settings = train::Settings { recipe, model, data, out, precision, device, threads, checkpoint_every };
+    super::conclude(&logging, || train::run(&settings, &mut std::io::stdout()))
 }

@@ -21,6 +21,7 @@ struct RawTurn {
     role: Option<String>,
     text: String,
     emotion: String,
+    upset: Option<f32>,
     causes: Option<Vec<RawCause>>,
 }
 
@@ -72,8 +73,10 @@ fn last_turn(so_far: &[RawTurn]) -> Result<LabelledTurn> {
     let causes: Vec<_> = turn.causes.iter().flatten().map(cause).collect::<Result<_>>()?;
     let emotion = emotion(&turn.emotion)?;
     ensure!(emotion.is_felt() || causes.is_empty(), "a neutral turn cannot have causes");
+    ensure!(turn.upset.is_none_or(|upset| (0.0..=1.0).contains(&upset)), "upset must be from 0 to 1");
     Ok(LabelledTurn {
         role: turn.role.as_deref().map(role).transpose()?,
+        upset: turn.upset,
         causes: Some(causes),
         ..LabelledTurn::new(turn.speaker.clone(), turn.text.clone(), emotion)
     })

@@ -3,6 +3,7 @@
 mod dialogues;
 mod labelled;
 mod posts;
+mod predict;
 mod tweetsumm;
 
 use std::fs;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+
+pub use predict::predict;
 
 use crate::dialogue::{Emotion, Role, Turn, Window};
 
@@ -25,6 +28,8 @@ pub struct LabelledTurn {
     pub role: Option<Role>,
     pub text: String,
     pub emotion: Emotion,
+    /// How far a neutral turn leans towards upset, from 0 to 1: a calm report of a fault more than small talk.
+    pub upset: Option<f32>,
     /// `None` where nobody looked for causes.
     pub causes: Option<Vec<GoldCause>>,
 }
@@ -37,8 +42,8 @@ pub struct GoldCause {
 }
 
 impl LabelledTurn {
-    fn new(speaker: Option<String>, text: String, emotion: Emotion) -> Self {
-        Self { speaker, role: None, text, emotion, causes: None }
+    pub fn new(speaker: Option<String>, text: String, emotion: Emotion) -> Self {
+        Self { speaker, role: None, text, emotion, upset: None, causes: None }
     }
 
     /// The gold spans in the turn that lies `distance` turns back.

@@ -19,6 +19,7 @@ struct Labels {
 struct TurnLabels {
     role: Role,
     emotion: Emotion,
+    upset: Option<f32>,
     #[serde(default)]
     causes: Vec<CodePoints>,
 }
@@ -51,6 +52,7 @@ fn join(rows: &[csv::StringRecord], line: &str) -> Result<Dialogue> {
         };
         Ok(LabelledTurn {
             role: Some(turn.role),
+            upset: turn.upset,
             causes: Some(turn.causes.iter().map(cause).collect::<Result<_>>()?),
             ..LabelledTurn::new(None, texts[index].to_owned(), turn.emotion)
         })

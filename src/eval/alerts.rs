@@ -78,6 +78,7 @@ mod tests {
             role: None,
             text: String::new(),
             emotion: emotion(angry == 1),
+            upset: None,
             causes: None,
         };
         let said = |anger| Prediction {

@@ -3,6 +3,7 @@
 mod array;
 pub mod bundle;
 pub mod cached;
+pub mod language;
 mod prediction;
 pub mod runtime;
 mod session;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::language::is_foreign;
 use crate::dialogue::{Emotion, Scores};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +50,14 @@ impl Default for Thresholds {
 }
 
 impl Thresholds {
+    /// As `decide`, but a target that is not in English gets no emotion.
+    pub fn judge(&self, text: &str, logits: &[f32]) -> Prediction {
+        if is_foreign(text) {
+            return Prediction { emotion: Emotion::Unknown, scores: Scores::default(), pairs: Vec::new() };
+        }
+        self.decide(logits)
+    }
+
     /// A prediction with no pairs yet, from a logit for each of [`Emotion::SCORED`].
     pub fn decide(&self, logits: &[f32]) -> Prediction {
         let logit = |emotion| {

@@ -1,6 +1,8 @@
 //! One graph of a bundle, loaded into ONNX Runtime.
 
-use anyhow::{Context, Result, anyhow};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
 use ort::environment::Environment;
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
 use ort::value::{DynValue, Tensor};
@@ -11,15 +13,19 @@ use super::{Array, Device, Feed, runtime};
 pub struct Session(ort::session::Session);
 
 impl Session {
-    pub fn new(bundle: &Bundle, graph: &str, device: Device) -> Result<Self> {
-        let (bytes, weights) = (bundle.file(graph)?, bundle.file(WEIGHTS)?);
+    pub fn load(bundle: &Bundle, graph: &str, device: Device) -> Result<Self> {
+        Self::new(bundle.file(graph)?, bundle.file(WEIGHTS)?, device)
+            .with_context(|| format!("cannot load the model's {graph}"))
+    }
+
+    pub fn new(graph: &[u8], weights: &Arc<[u8]>, device: Device) -> Result<Self> {
         let environment = runtime::environment(device)?;
         let load = || -> ort::Result<_> {
             builder(environment, device)?
                 .with_external_initializer_file_in_memory(WEIGHTS, weights.clone())?
-                .commit_from_memory(bytes)
+                .commit_from_memory(graph)
         };
-        load().map(Self).map_err(|error| anyhow!("cannot load the model's {graph}: {error}"))
+        Ok(Self(load()?))
     }
 
     /// The values of the named outputs, flattened.

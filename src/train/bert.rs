@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::ops::Ops;
-use super::parameters::{Linear, Norm, Pace, Parameter, Parameters, Table};
-use super::pretrained::Pretrained;
+use super::parameters::{Linear, Norm, Pace, Parameters, Table};
+use super::pretrained::{POSITIONS, Pretrained};
 use crate::model::tokens::Style;
 
 pub struct Bert {
@@ -27,78 +27,40 @@ struct Layer {
     narrow_norm: Norm,
 }
 
-/// Copies pretrained weights under their own names.
-struct Loader<'a> {
-    parameters: &'a mut Parameters,
-    pretrained: &'a Pretrained,
-}
-
-impl Loader<'_> {
-    fn parameter(&mut self, name: String, pace: Pace) -> Result<Parameter> {
-        let start = self.pretrained.weight(&name)?;
-        Ok(self.parameters.add(name, start, pace))
-    }
-
-    fn weight_and_bias(&mut self, name: &str) -> Result<(Parameter, Parameter)> {
-        Ok((
-            self.parameter(format!("{name}.weight"), Pace::Encoder)?,
-            self.parameter(format!("{name}.bias"), Pace::Encoder)?,
-        ))
-    }
-
-    fn linear(&mut self, name: &str) -> Result<Linear> {
-        self.weight_and_bias(name).map(|(weight, bias)| Linear { weight, bias: Some(bias), bulky: true })
-    }
-
-    fn norm(&mut self, name: &str) -> Result<Norm> {
-        self.weight_and_bias(name).map(|(weight, bias)| Norm {
-            weight,
-            bias,
-            epsilon: self.pretrained.config.layer_norm_eps,
-        })
-    }
-
-    fn layer(&mut self, index: usize) -> Result<Layer> {
+impl Layer {
+    fn new(p: &mut Parameters, pretrained: &Pretrained, index: usize) -> Result<Self> {
+        // Small steps from an int8 weight would be rounded away on export, so such a matrix stays as it is.
+        let pace = if pretrained.input_scales.is_some() { Pace::Frozen } else { Pace::Encoder };
         let name = |part| format!("encoder.layer.{index}.{part}");
-        Ok(Layer {
-            query: self.linear(&name("attention.self.query"))?,
-            key: self.linear(&name("attention.self.key"))?,
-            value: self.linear(&name("attention.self.value"))?,
-            attended: self.linear(&name("attention.output.dense"))?,
-            attended_norm: self.norm(&name("attention.output.LayerNorm"))?,
-            widen: self.linear(&name("intermediate.dense"))?,
-            narrow: self.linear(&name("output.dense"))?,
-            narrow_norm: self.norm(&name("output.LayerNorm"))?,
+        let epsilon = pretrained.config.layer_norm_eps;
+        Ok(Self {
+            query: p.pretrained_linear(&name("attention.self.query"), pace)?,
+            key: p.pretrained_linear(&name("attention.self.key"), pace)?,
+            value: p.pretrained_linear(&name("attention.self.value"), pace)?,
+            attended: p.pretrained_linear(&name("attention.output.dense"), pace)?,
+            attended_norm: p.pretrained_norm(&name("attention.output.LayerNorm"), epsilon)?,
+            widen: p.pretrained_linear(&name("intermediate.dense"), pace)?,
+            narrow: p.pretrained_linear(&name("output.dense"), pace)?,
+            narrow_norm: p.pretrained_norm(&name("output.LayerNorm"), epsilon)?,
         })
     }
 }
 
 impl Bert {
-    /// The first `layers` layers, for texts of up to `max_tokens` tokens.
-    pub fn new(parameters: &mut Parameters, pretrained: &Pretrained, layers: usize, max_tokens: usize) -> Result<Self> {
-        const POSITIONS: &str = "embeddings.position_embeddings.weight";
-        let positions = pretrained.weight(POSITIONS)?.f_narrow(0, pretrained.first_position(), max_tokens as i64)?;
-        // Every token has the first type, so that type's embedding is folded in.
-        let positions = positions + pretrained.weight("embeddings.token_type_embeddings.weight")?.get(0);
-        let positions = Table { weight: parameters.add(POSITIONS.into(), &positions, Pace::Encoder), bulky: false };
-        let styles = parameters.table(
-            "embeddings.styles",
-            [Style::COUNT as i64, pretrained.config.hidden_size],
-            0.0,
-            Pace::Encoder,
-        );
-        let mut loader = Loader { parameters, pretrained };
+    /// With the first `layers` layers.
+    pub fn new(p: &mut Parameters, pretrained: &Pretrained, layers: usize) -> Result<Self> {
+        let config = &pretrained.config;
         Ok(Self {
             // Frozen, so that words which training never saw keep their place among those that it did.
             words: Table {
-                weight: loader.parameter("embeddings.word_embeddings.weight".into(), Pace::Frozen)?,
+                weight: p.pretrained("embeddings.word_embeddings.weight".into(), Pace::Frozen)?,
                 bulky: true,
             },
-            styles,
-            positions,
-            norm: loader.norm("embeddings.LayerNorm")?,
-            layers: (0..layers).map(|index| loader.layer(index)).collect::<Result<_>>()?,
-            heads: pretrained.config.num_attention_heads,
+            styles: p.table("embeddings.styles", [Style::COUNT as i64, config.hidden_size], 0.0, Pace::Encoder),
+            positions: Table { weight: p.pretrained(POSITIONS.into(), Pace::Encoder)?, bulky: false },
+            norm: p.pretrained_norm("embeddings.LayerNorm", config.layer_norm_eps)?,
+            layers: (0..layers).map(|index| Layer::new(p, pretrained, index)).collect::<Result<_>>()?,
+            heads: config.num_attention_heads,
         })
     }
 

@@ -1,7 +1,8 @@
 //! A network's weights, by name, and the layers that hold them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
 /// How fast a weight learns.
@@ -19,7 +20,7 @@ pub struct Parameter {
 }
 
 pub struct Linear {
-    /// [outputs, inputs]
+    /// [inputs, outputs]
     pub weight: Parameter,
     pub bias: Option<Parameter>,
     /// Whether an int8 bundle quantises it. Only the encoder is worth that.
@@ -37,20 +38,18 @@ pub struct Table {
     pub bulky: bool,
 }
 
-pub struct Parameters {
+pub struct Parameters<'a> {
     device: Device,
+    /// Weights that are known already, and take the place of fresh ones.
+    known: &'a HashMap<String, Tensor>,
     by_name: BTreeMap<String, (Tensor, Pace)>,
 }
 
 const FLOAT: (Kind, Device) = (Kind::Float, Device::Cpu);
 
-impl Parameters {
-    pub fn new(device: Device) -> Self {
-        Self { device, by_name: BTreeMap::new() }
-    }
-
-    pub fn device(&self) -> Device {
-        self.device
+impl<'a> Parameters<'a> {
+    pub fn new(device: Device, known: &'a HashMap<String, Tensor>) -> Self {
+        Self { device, known, by_name: BTreeMap::new() }
     }
 
     pub fn trained(&self) -> impl Iterator<Item = (&str, &Tensor, Pace)> {
@@ -58,15 +57,37 @@ impl Parameters {
         all.filter(|&(.., pace)| pace != Pace::Frozen)
     }
 
-    pub fn add(&mut self, name: String, start: &Tensor, pace: Pace) -> Parameter {
-        let tensor = start.to_kind(Kind::Float).to(self.device).copy().set_requires_grad(pace != Pace::Frozen);
+    pub fn pretrained(&mut self, name: String, pace: Pace) -> Result<Parameter> {
+        let known = self.known.get(&name).with_context(|| format!("the encoder has no weight named {name}"))?;
+        Ok(self.add(name, known, pace))
+    }
+
+    pub fn pretrained_linear(&mut self, name: &str, pace: Pace) -> Result<Linear> {
+        let bias = Some(self.pretrained(format!("{name}.bias"), Pace::Encoder)?);
+        Ok(Linear { weight: self.pretrained(format!("{name}.weight"), pace)?, bias, bulky: true })
+    }
+
+    pub fn pretrained_norm(&mut self, name: &str, epsilon: f64) -> Result<Norm> {
+        let bias = self.pretrained(format!("{name}.bias"), Pace::Encoder)?;
+        Ok(Norm { weight: self.pretrained(format!("{name}.weight"), Pace::Encoder)?, bias, epsilon })
+    }
+
+    fn add(&mut self, name: String, fresh: &Tensor, pace: Pace) -> Parameter {
+        let tensor = self
+            .known
+            .get(&name)
+            .unwrap_or(fresh)
+            .contiguous()
+            .to(self.device)
+            .copy()
+            .set_requires_grad(pace != Pace::Frozen);
         self.by_name.insert(name.clone(), (tensor.shallow_clone(), pace));
         Parameter { name, tensor }
     }
 
     pub fn linear(&mut self, name: &str, inputs: i64, outputs: i64) -> Linear {
         let bound = (inputs as f64).sqrt().recip();
-        let weight = Tensor::empty([outputs, inputs], FLOAT).uniform_(-bound, bound);
+        let weight = Tensor::empty([inputs, outputs], FLOAT).uniform_(-bound, bound);
         Linear {
             weight: self.add(format!("{name}.weight"), &weight, Pace::Head),
             bias: Some(self.add(format!("{name}.bias"), &Tensor::zeros([outputs], FLOAT), Pace::Head)),

@@ -1,19 +1,20 @@
-//! A BERT or RoBERTa encoder from a folder, or from Hugging Face by name.
+//! The weights that training starts from: a BERT or RoBERTa encoder, or a bundle to fine-tune.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
+use tch::{Kind, Tensor};
 
-use crate::model::runtime::cache_folder;
+use super::hub::{self, CONFIG, TOKENIZER, WEIGHTS};
+use super::quantise::{self, InputScales};
+use crate::model::bundle::{self, Bundle, Precision};
+use crate::model::cached::layout::PIECE_TOKENS;
 
-const CONFIG: &str = "config.json";
-const TOKENIZER: &str = "tokenizer.json";
-const WEIGHTS: &str = "model.safetensors";
+pub const POSITIONS: &str = "embeddings.position_embeddings.weight";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Config {
@@ -28,23 +29,29 @@ pub struct Config {
 pub struct Pretrained {
     pub config: Config,
     pub tokenizer: Vec<u8>,
-    weights: HashMap<String, Tensor>,
+    /// By parameter name, in the layout of [`super::parameters`].
+    pub weights: HashMap<String, Tensor>,
+    /// Only where the encoder's matrices have been through int8.
+    pub input_scales: Option<InputScales>,
 }
 
 impl Pretrained {
-    pub fn load(folder_or_name: &Path) -> Result<Self> {
-        let load =
-            || Self::read(&if folder_or_name.is_dir() { folder_or_name.into() } else { download(folder_or_name)? });
+    /// From a folder, or from Hugging Face by name.
+    pub fn encoder(folder_or_name: &Path) -> Result<Self> {
+        let load = || {
+            Self::read(&if folder_or_name.is_dir() { folder_or_name.into() } else { hub::download(folder_or_name)? })
+        };
         load().with_context(|| format!("cannot load the encoder {}", folder_or_name.display()))
     }
 
-    pub fn weight(&self, name: &str) -> Result<&Tensor> {
-        self.weights.get(name).with_context(|| format!("the encoder has no weight named {name}"))
-    }
-
-    /// RoBERTa counts positions from 2.
-    pub fn first_position(&self) -> i64 {
-        if self.config.model_type == "bert" { 0 } else { 2 }
+    pub fn bundle(bundle: &Bundle) -> Result<Self> {
+        let (weights, input_scales) = quantise::restore(&tensors(bundle.file(bundle::WEIGHTS)?)?);
+        Ok(Self {
+            config: Config::deserialize(&bundle.manifest.network["encoder"])?,
+            tokenizer: bundle.file(bundle::TOKENIZER)?.to_vec(),
+            weights,
+            input_scales: (bundle.manifest.precision == Precision::Int8).then_some(input_scales),
+        })
     }
 
     fn read(folder: &Path) -> Result<Self> {
@@ -55,31 +62,36 @@ impl Pretrained {
             ["bert", "roberta", "xlm-roberta"].contains(&config.model_type.as_str()) && config.hidden_act == "gelu",
             NEEDED
         );
-        let weights =
-            Tensor::read_safetensors(folder.join(WEIGHTS)).with_context(|| format!("cannot read {WEIGHTS}"))?;
-        let weights = weights.into_iter().map(|(name, tensor)| {
+        let weights = tensors(&read(WEIGHTS)?)?.into_iter().map(|(name, weight)| {
             let name = name.trim_start_matches("bert.").trim_start_matches("roberta.");
-            (name.replace(".gamma", ".weight").replace(".beta", ".bias"), tensor)
+            let weight = if name.starts_with("encoder.") && weight.dim() == 2 { weight.tr() } else { weight };
+            (name.replace(".gamma", ".weight").replace(".beta", ".bias"), weight)
         });
-        Ok(Self { config, tokenizer: read(TOKENIZER)?, weights: weights.collect() })
+        let mut weights: HashMap<_, _> = weights.collect();
+        let weight = |name| weights.get(name).with_context(|| format!("it has no weight named {name}"));
+        let first_position = if config.model_type == "bert" { 0 } else { 2 };
+        let positions = weight(POSITIONS)?.f_narrow(0, first_position, PIECE_TOKENS as i64)?;
+        // Every token has the first type, so that type's embedding is folded in.
+        let positions = positions + weight("embeddings.token_type_embeddings.weight")?.get(0);
+        weights.insert(POSITIONS.into(), positions);
+        Ok(Self { config, tokenizer: read(TOKENIZER)?, weights, input_scales: None })
     }
 }
 
-fn download(name: &Path) -> Result<PathBuf> {
-    ensure!(name.is_relative() && !name.to_string_lossy().contains(".."), "there is no such folder");
-    let folder = cache_folder()?.join("encoders").join(name);
-    let hub = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
-    let agent = ureq::Agent::config_builder().tls_config(tls).build().new_agent();
-    for file in [CONFIG, TOKENIZER, WEIGHTS].into_iter().filter(|file| !folder.join(file).exists()) {
-        let url = format!("{hub}/{}/resolve/main/{file}", name.display());
-        tracing::info!("downloading {url}");
-        let response =
-            agent.get(&url).call().with_context(|| format!("it is no folder, and {url} cannot be fetched"))?;
-        fs::create_dir_all(&folder)?;
-        let mut partial = tempfile::NamedTempFile::new_in(&folder)?;
-        io::copy(&mut response.into_body().into_reader(), &mut partial)?;
-        partial.persist(folder.join(file))?;
-    }
-    Ok(folder)
+/// Leaves out what can be no weight, such as a list of position ids.
+fn tensors(safetensors: &[u8]) -> Result<HashMap<String, Tensor>> {
+    let file = SafeTensors::deserialize(safetensors).context("its weights are not in safetensors format")?;
+    let tensors = file.iter().filter_map(|(name, view)| {
+        let kind = match view.dtype() {
+            Dtype::F32 => Kind::Float,
+            Dtype::F16 => Kind::Half,
+            Dtype::BF16 => Kind::BFloat16,
+            Dtype::I8 => Kind::Int8,
+            Dtype::U8 => Kind::Uint8,
+            _ => return None,
+        };
+        let shape: Vec<_> = view.shape().iter().map(|&size| size as i64).collect();
+        Some((name.to_owned(), Tensor::from_data_size(view.data(), &shape, kind).to_kind(Kind::Float)))
+    });
+    Ok(tensors.collect())
 }

@@ -14,17 +14,18 @@ use crate::model::bundle::Kind;
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub name: String,
-    pub kind: Kind,
-    /// A model's name on Hugging Face, or a folder.
-    pub encoder: PathBuf,
     #[serde(default)]
-    pub network: Depth,
+    pub kind: Kind,
+    /// A model's name on Hugging Face, or a folder. With none, a bundle is fine-tuned.
+    pub encoder: Option<PathBuf>,
+    pub network: Option<Depth>,
     #[serde(default)]
     pub training: Training,
     pub train: Vec<Source>,
     /// Chooses the thresholds, and is scored after each epoch.
+    #[serde(default)]
     pub validation: Vec<Source>,
-    /// Read only to keep its dialogues out of training.
+    /// Kept out of training. A fine-tuning is scored on it, before and after.
     #[serde(default)]
     pub test: Vec<Source>,
 }
@@ -48,7 +49,7 @@ impl Default for Training {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub path: PathBuf,
@@ -58,7 +59,7 @@ pub struct Source {
     pub name: Option<String>,
     pub licence: Option<String>,
     /// How many dialogues each epoch draws; all by default.
-    pub per_epoch: Option<usize>,
+    pub per_epoch: Option<NonZeroUsize>,
     /// Whether the causes in this source are of the kind that `emocause reasons` will group.
     #[serde(default)]
     pub keep_meaning: bool,
@@ -71,13 +72,31 @@ impl Source {
 }
 
 impl Recipe {
+    /// The recipe that a file of labelled dialogues stands for.
+    fn fine_tuning(labelled: &Path) -> Self {
+        Self {
+            name: "fine-tuned".into(),
+            kind: Kind::Cached,
+            encoder: None,
+            network: None,
+            training: Training { encoder_rate: 3e-4, head_rate: 3e-4, ..Training::default() },
+            train: vec![Source { path: labelled.into(), keep_meaning: true, ..Source::default() }],
+            validation: Vec::new(),
+            test: Vec::new(),
+        }
+    }
+
     /// Paths that start with `./` or `../` lie beside the recipe; other relative ones lie in `data`.
     pub fn read(path: &Path, data: &Path) -> Result<Self> {
+        if path.extension().is_none_or(|extension| extension != "toml") {
+            return Ok(Self::fine_tuning(path));
+        }
         let parse = || {
             let recipe: Self = toml::from_str(&fs::read_to_string(path)?)?;
+            ensure!(!recipe.train.is_empty(), "it needs a [[train]] source");
             ensure!(
-                !recipe.train.is_empty() && !recipe.validation.is_empty(),
-                "it needs a [[train]] and a [[validation]] source"
+                recipe.encoder.is_some() || recipe.network.is_none(),
+                "[network] needs an encoder; a fine-tuned bundle keeps its own"
             );
             ensure!((0.0..1.0).contains(&recipe.training.dropout), "dropout must be at least 0 and below 1");
             Ok(recipe)
@@ -87,7 +106,7 @@ impl Recipe {
             Some(Component::CurDir | Component::ParentDir) => path.with_file_name(file),
             _ => otherwise.join(file),
         };
-        recipe.encoder = placed(&recipe.encoder, Path::new(""));
+        recipe.encoder = recipe.encoder.map(|encoder| placed(&encoder, Path::new("")));
         for source in recipe.train.iter_mut().chain(&mut recipe.validation).chain(&mut recipe.test) {
             source.path = placed(&source.path, data);
             source.labels = source.labels.as_deref().map(|labels| placed(labels, data));

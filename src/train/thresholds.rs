@@ -20,6 +20,9 @@ impl Validation<'_> {
 
     fn decided(&self, thresholds: &Thresholds) -> Vec<Prediction> {
         let decide = |prediction: &Prediction| {
+            if prediction.emotion == Emotion::Unknown {
+                return prediction.clone();
+            }
             let logits = Emotion::SCORED.map(|emotion| prediction.scores[emotion].max(f32::MIN_POSITIVE).ln());
             let pairs = prediction
                 .pairs

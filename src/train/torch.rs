@@ -1,5 +1,6 @@
 //! Runs a network on libtorch, with gradients.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -7,17 +8,39 @@ use tch::{Device, Tensor};
 
 use super::ops::Ops;
 use super::parameters::{Linear, Norm, Table};
+use super::quantise::{InputScale, InputScales};
 use crate::model::{Array, Feed};
 
 pub struct Torch {
     inputs: HashMap<&'static str, Tensor>,
     /// 0 outside training.
     dropout: f64,
+    /// Where it is watching: the lowest and highest input of each channel of each bulky layer.
+    ranges: Option<RefCell<HashMap<String, [Tensor; 2]>>>,
 }
 
 impl Torch {
     pub fn new(feed: Feed, device: Device, dropout: f64) -> Self {
-        Self { inputs: feed.into_iter().map(|(name, array)| (name, tensor(&array).to(device))).collect(), dropout }
+        Self {
+            inputs: feed.into_iter().map(|(name, array)| (name, tensor(&array).to(device))).collect(),
+            dropout,
+            ranges: None,
+        }
+    }
+
+    /// The scales that fit the inputs of the bulky layers, as `network` runs on each of `feeds`.
+    pub fn calibrate<T>(
+        feeds: impl IntoIterator<Item = Feed>,
+        device: Device,
+        network: impl Fn(&Self) -> T,
+    ) -> InputScales {
+        let ranges = feeds.into_iter().fold(Some(RefCell::default()), |ranges, feed| {
+            let watching = Self { ranges, ..Self::new(feed, device, 0.0) };
+            tch::no_grad(|| network(&watching));
+            watching.ranges
+        });
+        let ranges = ranges.into_iter().flat_map(RefCell::into_inner);
+        ranges.map(|(name, [lowest, highest])| (name, InputScale::new(&lowest, &highest))).collect()
     }
 
     /// Supplies an input that another graph computed, so that gradients reach that graph.
@@ -47,7 +70,12 @@ impl Ops for Torch {
     }
 
     fn linear(&self, layer: &Linear, x: &Tensor) -> Tensor {
-        x.linear(&layer.weight.tensor, layer.bias.as_ref().map(|bias| &bias.tensor))
+        if let Some(ranges) = self.ranges.as_ref().filter(|_| layer.bulky) {
+            let (lowest, highest) = x.flatten(0, -2).aminmax(0, false);
+            let widen = |[low, high]: &mut [Tensor; 2]| (*low, *high) = (low.minimum(&lowest), high.maximum(&highest));
+            ranges.borrow_mut().entry(layer.weight.name.clone()).and_modify(widen).or_insert([lowest, highest]);
+        }
+        x.linear(&layer.weight.tensor.tr(), layer.bias.as_ref().map(|bias| &bias.tensor))
     }
 
     fn norm(&self, layer: &Norm, x: &Tensor) -> Tensor {

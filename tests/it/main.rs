@@ -4,3 +4,5 @@ mod analyze;
 mod common;
 mod page;
 mod reasons;
+#[cfg(feature = "train")]
+mod train;

@@ -62,7 +62,7 @@ impl Encoder {
         let graph = if on_gpu { ENCODE_FP16 } else { ENCODE };
         Ok(Self {
             tokenizer: Tokenizer::new(bundle.file(TOKENIZER)?)?,
-            sessions: spread(&mut vec![(); threads], vec![(); threads], |(), ()| Session::new(bundle, graph, device))?,
+            sessions: spread(&mut vec![(); threads], vec![(); threads], |(), ()| Session::load(bundle, graph, device))?,
             on_gpu,
             cache: Cache::with_weighter(CACHE_BYTES, Bytes),
             usage: Usage::default(),

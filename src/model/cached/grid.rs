@@ -26,7 +26,7 @@ pub struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(windows: &[&'a Window]) -> Self {
+    pub fn new(windows: &'a [Window]) -> Self {
         let rows = windows.len();
         let columns = windows.iter().map(|window| window.candidates().len()).max().unwrap_or(0);
         let (mut turns, mut indexes) = (Vec::new(), HashMap::new());

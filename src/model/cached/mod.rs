@@ -50,7 +50,7 @@ struct Unplaced<'a> {
 
 impl Cached {
     pub fn load(bundle: &Bundle, device: Device, info: Info) -> Result<Self> {
-        let load = |graph| Session::new(bundle, graph, device);
+        let load = |graph| Session::load(bundle, graph, device);
         let heads = (0..info.threads).map(|_| Ok(Heads { score: load(SCORE)?, span: load(SPAN)? }));
         Ok(Self {
             thresholds: bundle.manifest.thresholds,
@@ -120,14 +120,14 @@ impl Heads {
         wanted: Pairs,
         thresholds: &Thresholds,
     ) -> Result<Vec<(Prediction, Vec<Unplaced<'a>>)>> {
-        let Grid { turns, columns, mut feed } = Grid::new(&windows.iter().collect_vec());
+        let Grid { turns, columns, mut feed } = Grid::new(windows);
         let vectors = widened(turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
         feed.push(("vectors", Array::Floats(vec![turns.len(), vectors.len() / turns.len()], vectors)));
         let [emotions, entailments, conditions] = self.score.run(feed, ["emotions", "entailments", "conditions"])?;
         let width = conditions.len() / entailments.len();
         let rows = windows.iter().zip(emotions.chunks(Emotion::SCORED.len())).enumerate();
         let scored = rows.map(|(row, (window, logits))| {
-            let (mut prediction, mut unplaced) = (thresholds.decide(logits), Vec::new());
+            let (mut prediction, mut unplaced) = (thresholds.judge(&window.target().text, logits), Vec::new());
             for (distance, candidate) in window.candidates().iter().enumerate() {
                 let cell = row * columns + distance;
                 let confidence = 1.0 / (1.0 + (-entailments[cell]).exp());

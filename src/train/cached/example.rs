@@ -8,7 +8,7 @@ use crate::dialogue::{Emotion, Role};
 use crate::model::tokens::{Token, Tokenizer};
 
 /// A customer's calm report of what later upsets them is neutral, but less so than small talk.
-const REPORT_SHARE: f32 = 0.2;
+const REPORT_UPSET: f32 = 0.2;
 
 pub struct Example {
     pub dialogue: Dialogue,
@@ -36,7 +36,7 @@ impl Example {
     pub fn new(dialogue: Dialogue, tokenizer: &Tokenizer) -> Result<Self> {
         let mut turns: Vec<TurnTargets> = Vec::new();
         for (index, target) in dialogue.turns.iter().enumerate() {
-            let emotion = mixed(target.emotion, target.emotion);
+            let emotion = soft(target.emotion, target.upset);
             turns.push(TurnTargets {
                 tokens: tokenizer.tokens(&target.text)?,
                 emotion,
@@ -51,8 +51,8 @@ impl Example {
                 turns[index].spans.extend(edges.map(|edges| SpanTarget { distance: cause.distance, edges }));
                 turns[cited_at].is_cited = true;
                 let own_words = cited.role == Some(Role::Customer) && cited.speaker == target.speaker;
-                if own_words && cited.emotion == Emotion::Neutral && target.emotion.is_upset() {
-                    turns[cited_at].emotion = mixed(Emotion::Neutral, target.emotion);
+                if own_words && target.emotion.is_upset() {
+                    turns[cited_at].emotion = soft(cited.emotion, cited.upset.or(Some(REPORT_UPSET)));
                 }
             }
         }
@@ -64,9 +64,14 @@ impl Example {
     }
 }
 
-fn mixed(mostly: Emotion, partly: Emotion) -> [f32; Emotion::SCORED.len()] {
-    Emotion::SCORED.map(|emotion| {
-        f32::from(emotion == mostly) * (1.0 - REPORT_SHARE) + f32::from(emotion == partly) * REPORT_SHARE
+/// A neutral turn's lean goes mostly to anger, which is most of what upset customers show.
+fn soft(label: Emotion, upset: Option<f32>) -> [f32; Emotion::SCORED.len()] {
+    let lean = upset.filter(|_| label == Emotion::Neutral).unwrap_or_default();
+    Emotion::SCORED.map(|emotion| match emotion {
+        _ if emotion == label => 1.0 - lean,
+        Emotion::Anger => 0.6 * lean,
+        Emotion::Fear | Emotion::Sadness => 0.2 * lean,
+        _ => 0.0,
     })
 }
 

@@ -9,6 +9,7 @@ use tch::{Device, Kind, Reduction, Tensor};
 pub use example::Example;
 pub use network::{Depth, Network};
 
+use super::quantise::InputScales;
 use super::recipe::Training;
 use super::torch::Torch;
 use crate::corpus::{Dialogue, LabelledTurn};
@@ -25,6 +26,7 @@ const MEANING_WEIGHT: f64 = 1.0;
 /// The shares of dialogues that are shown without roles and without speakers too, as many feeds are.
 const WITHOUT_ROLES: f32 = 0.3;
 const WITHOUT_SPEAKERS: f32 = 0.06;
+const CALIBRATION_BATCHES: usize = 16;
 const MEANINGS_AT_ONCE: usize = 64;
 
 pub struct Learner<'a> {
@@ -55,6 +57,15 @@ impl Learner<'_> {
         }
     }
 
+    /// The scales for int8, from the turns of a few batches.
+    pub fn calibrate(&self, batches: &[Vec<&Example>]) -> InputScales {
+        let feeds = batches.iter().take(CALIBRATION_BATCHES).map(|batch| {
+            let turns = batch.iter().flat_map(|example| &example.turns);
+            Layout::new(&turns.flat_map(|turn| Piece::cut(0, &turn.tokens)).collect_vec()).feed(self.frame)
+        });
+        Torch::calibrate(feeds, self.device, |ops| self.network.encode(ops))
+    }
+
     pub fn loss(&self, batch: &[&Example], random: &mut fastrand::Rng) -> Tensor {
         let targets = batch.iter().flat_map(|example| &example.turns).collect_vec();
         let labels = batch.iter().flat_map(|example| &example.dialogue.turns).collect_vec();
@@ -65,7 +76,7 @@ impl Learner<'_> {
             .iter()
             .flat_map(|example| blurred(&example.dialogue, random).windows(self.training.window.get()))
             .collect_vec();
-        let Grid { columns, feed, .. } = Grid::new(&windows.iter().collect_vec());
+        let Grid { columns, feed, .. } = Grid::new(&windows);
         let ops = Torch::new(feed, self.device, self.training.dropout).with("vectors", encoded.vectors.shallow_clone());
         let [emotions, entailments, conditions] = self.network.score(&ops);
 

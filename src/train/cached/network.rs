@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dialogue::Emotion;
-use crate::model::bundle::{Files, Precision};
+use crate::model::bundle::Files;
 use crate::model::cached::grid::{OPENINGS, RELATIONS, ROLES};
-use crate::model::cached::layout::PIECE_TOKENS;
+
 use crate::model::cached::{ENCODE, ENCODE_FP16, SCORE, SPAN};
 use crate::train::bert::Bert;
-use crate::train::onnx::{self, Arithmetic, Onnx};
+use crate::train::onnx::{self, Arithmetic, Onnx, Storage};
 use crate::train::ops::Ops;
 use crate::train::parameters::{Linear, Norm, Pace, Parameters, Table};
 use crate::train::pretrained::Pretrained;
@@ -80,7 +80,7 @@ impl Network {
         let (bert_width, emotions) = (pretrained.config.hidden_size, Emotion::SCORED.len() as i64);
         let layers = depth.encoder_layers.unwrap_or(pretrained.config.num_hidden_layers);
         Ok(Self {
-            bert: Bert::new(p, pretrained, layers, PIECE_TOKENS)?,
+            bert: Bert::new(p, pretrained, layers)?,
             bert_width,
             salience: p.linear("salience", bert_width, 1),
             vector: p.linear("vector", bert_width, VECTOR_WIDTH),
@@ -143,13 +143,13 @@ impl Network {
     }
 
     /// The graphs and their weights.
-    pub fn export(&self, precision: Precision) -> Result<Files> {
+    pub fn export(&self, storage: Storage) -> Result<Files> {
         let encode =
-            |arithmetic| Onnx::trace(precision, arithmetic, ["vectors", "meanings", "tokens"], |ops| self.encode(ops));
-        let score = Onnx::trace(precision, Arithmetic::AsStored, ["emotions", "entailments", "conditions"], |ops| {
+            |arithmetic| Onnx::trace(storage, arithmetic, ["vectors", "meanings", "tokens"], |ops| self.encode(ops));
+        let score = Onnx::trace(storage, Arithmetic::AsStored, ["emotions", "entailments", "conditions"], |ops| {
             self.score(ops)
         });
-        let span = Onnx::trace(precision, Arithmetic::AsStored, ["edges"], |ops| self.span(ops));
+        let span = Onnx::trace(storage, Arithmetic::AsStored, ["edges"], |ops| self.span(ops));
         onnx::write(vec![
             (ENCODE, encode(Arithmetic::AsStored)),
             (ENCODE_FP16, encode(Arithmetic::Fp16)),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use prost::Message;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use sha2::{Digest, Sha256};
 use tch::{Device, Kind, Tensor};
 
 use super::proto::{self, Attribute, DataType, ValueInfo};
@@ -63,7 +64,7 @@ impl Graph {
     /// A small value that is stored in the graph itself.
     pub fn constant(&self, value: &Tensor) -> String {
         let constant = proto::Tensor { raw_data: bytes(value), ..described("", value) };
-        let name = format!("constant_{}_{}_{}", constant.data_type, value.dim(), hex::encode(&constant.raw_data));
+        let name = format!("constant_{}", hex::encode(&Sha256::digest(constant.encode_to_vec())[..8]));
         let constants = &mut self.proto.borrow_mut().initializer;
         if constants.iter().all(|known| known.name != name) {
             constants.push(proto::Tensor { name: name.clone(), ..constant });
@@ -88,7 +89,11 @@ pub fn write(graphs: Vec<(&str, Graph)>) -> Result<Files> {
         );
     }
     let views = stored.iter().map(|(name, (value, bytes))| {
-        let dtype = if value.kind() == Kind::Int8 { Dtype::I8 } else { Dtype::F32 };
+        let dtype = match value.kind() {
+            Kind::Int8 => Dtype::I8,
+            Kind::Uint8 => Dtype::U8,
+            _ => Dtype::F32,
+        };
         Ok((name, TensorView::new(dtype, value.size().iter().map(|&size| size as usize).collect(), bytes)?))
     });
     let weights = safetensors::serialize(views.collect::<Result<Vec<_>>>()?, None)?;
@@ -97,7 +102,9 @@ pub fn write(graphs: Vec<(&str, Graph)>) -> Result<Files> {
     let mut files = Files::new();
     for (file, graph) in graphs {
         let mut proto = proto::Graph { name: file.into(), ..graph.proto.into_inner() };
-        for (name, value) in graph.weights.into_inner() {
+        let mut read = graph.weights.into_inner();
+        read.retain(|name, _| proto.node.iter().any(|node| node.input.contains(name)));
+        for (name, value) in read {
             let (start, end) = index.info(&name).context("a weight was not stored")?.data_offsets;
             let place = [
                 ("location", WEIGHTS.into()),

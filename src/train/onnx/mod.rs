@@ -1,20 +1,23 @@
-//! Writes a network as ONNX nodes. Precision and quantisation are decided here alone.
+//! Writes a network as ONNX nodes.
 
 mod graph;
 mod proto;
 
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 pub use graph::{Graph, write};
 
 use super::ops::Ops;
 use super::parameters::{Linear, Norm, Parameter, Table};
-use crate::model::bundle::Precision;
+use super::quantise::{self, InputScale, InputScales};
 use proto::{Attribute, DataType};
 
-/// CPUs without VNNI add two byte products in 16 bits, which larger weights would overflow.
-const WEIGHT_STEPS: f64 = 63.0;
-const FULL_STEPS: f64 = 127.0;
+/// How the encoder's weights are stored.
+#[derive(Clone, Copy)]
+pub enum Storage<'a> {
+    Fp32,
+    Int8(&'a InputScales),
+}
 
 /// What a graph computes in. Either kind reads the same stored weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,20 +27,20 @@ pub enum Arithmetic {
     Fp16,
 }
 
-pub struct Onnx {
+pub struct Onnx<'a> {
     graph: Graph,
-    precision: Precision,
+    storage: Storage<'a>,
     arithmetic: Arithmetic,
 }
 
-impl Onnx {
+impl<'a> Onnx<'a> {
     pub fn trace<const N: usize>(
-        precision: Precision,
+        storage: Storage<'a>,
         arithmetic: Arithmetic,
         names: [&str; N],
         network: impl FnOnce(&Self) -> [String; N],
     ) -> Graph {
-        let onnx = Self { graph: Graph::default(), precision, arithmetic };
+        let onnx = Self { graph: Graph::default(), storage, arithmetic };
         for (name, value) in names.into_iter().zip(tch::no_grad(|| network(&onnx))) {
             let value = if arithmetic == Arithmetic::Fp16 { onnx.cast(&value, DataType::Float) } else { value };
             onnx.graph.output(name, &value);
@@ -66,32 +69,37 @@ impl Onnx {
         self.graph.constant(&Tensor::from_slice(values))
     }
 
-    /// Stores `matrix` as int8 with a scale for each line along `axis`, and returns both.
-    fn quantised(&self, name: &str, matrix: &Tensor, axis: i64, steps: f64) -> (String, String) {
-        let scales = matrix.abs().amax([axis], true).clamp_min(1e-12) / steps;
-        let values = self.graph.weight(name, (matrix / &scales).round().to_kind(Kind::Int8));
-        (values, self.graph.weight(&format!("{name}.scale"), if axis == 0 { scales.squeeze_dim(0) } else { scales }))
+    fn dequantised(&self, bytes: &str, scales: &str) -> String {
+        self.node("Mul", &[&self.cast(bytes, DataType::Float), scales])
     }
 
-    fn dequantised(&self, values: &str, scales: &str) -> String {
-        self.narrowed(self.node("Mul", &[&self.cast(values, DataType::Float), scales]))
+    fn int8_linear(&self, layer: &Linear, x: &str, input: &InputScale) -> String {
+        let stored = quantise::matrix(&layer.weight.name, &layer.weight.tensor, input);
+        let [bytes, scales, steps, _] = stored.map(|(name, part)| self.graph.weight(&name, part));
+        if self.arithmetic == Arithmetic::Fp16 {
+            return self.float_linear(
+                layer,
+                x,
+                self.narrowed(self.node("Div", &[&self.dequantised(&bytes, &scales), &steps])),
+            );
+        }
+        // Constants are named by their values, so layers that share an input quantise it once.
+        let [per_step, one, zero] =
+            [input.steps.reciprocal().squeeze_dim(1), 1_f32.into(), input.zero.into()].map(|x| self.graph.constant(&x));
+        let x = self.node("QuantizeLinear", &[&self.node("Mul", &[x, &per_step]), &one, &zero]);
+        let bias = layer.bias.as_ref().map(|bias| self.parameter(bias)).unwrap_or_default();
+        self.node("com.microsoft.MatMulIntegerToFloat", &[&x, &bytes, &one, &scales, &zero, "", &bias])
     }
 
-    /// Each row of `x` gets a scale of its own, so a token's result does not depend on the others.
-    /// ONNX Runtime's own dynamic quantisation has one scale for the whole batch.
-    fn int8_product(&self, x: &str, weights: &str, scales: &str) -> String {
-        let step = self.graph.constant(&Tensor::from(FULL_STEPS.recip() as f32));
-        let zero = self.graph.constant(&Tensor::from(128_u8));
-        let largest = self.node("ReduceMax", &[&self.node("Abs", &[x]), &self.integers(&[-1])]);
-        let largest = self.node("Add", &[&largest, &self.graph.constant(&Tensor::from(1e-12_f32))]);
-        let unit = self.node("Mul", &[x, &self.node("Reciprocal", &[&largest])]);
-        let bytes = self.node("QuantizeLinear", &[&unit, &step, &zero]);
-        let product = self.node("com.microsoft.MatMulIntegerToFloat", &[&bytes, weights, &step, scales, &zero]);
-        self.node("Mul", &[&product, &largest])
+    fn float_linear(&self, layer: &Linear, x: &str, matrix: String) -> String {
+        layer
+            .bias
+            .iter()
+            .fold(self.node("MatMul", &[x, &matrix]), |product, bias| self.add(&product, &self.parameter(bias)))
     }
 }
 
-impl Ops for Onnx {
+impl Ops for Onnx<'_> {
     type Value = String;
 
     fn floats(&self, input: &str, rank: usize) -> String {
@@ -103,17 +111,10 @@ impl Ops for Onnx {
     }
 
     fn linear(&self, layer: &Linear, x: &String) -> String {
-        let (name, matrix) = (&layer.weight.name, layer.weight.tensor.detach().tr());
-        let product = if layer.bulky && self.precision == Precision::Int8 {
-            let (weights, scales) = self.quantised(name, &matrix, 0, WEIGHT_STEPS);
-            match self.arithmetic {
-                Arithmetic::AsStored => self.int8_product(x, &weights, &scales),
-                Arithmetic::Fp16 => self.matmul(x, &self.dequantised(&weights, &scales)),
-            }
-        } else {
-            self.matmul(x, &self.narrowed(self.graph.weight(name, matrix)))
-        };
-        layer.bias.iter().fold(product, |product, bias| self.add(&product, &self.parameter(bias)))
+        match self.storage {
+            Storage::Int8(inputs) if layer.bulky => self.int8_linear(layer, x, &inputs[&layer.weight.name]),
+            _ => self.float_linear(layer, x, self.parameter(&layer.weight)),
+        }
     }
 
     fn norm(&self, layer: &Norm, x: &String) -> String {
@@ -126,9 +127,10 @@ impl Ops for Onnx {
     }
 
     fn embed(&self, table: &Table, indices: &String) -> String {
-        if table.bulky && self.precision == Precision::Int8 {
-            let (values, scales) = self.quantised(&table.weight.name, &table.weight.tensor, 1, FULL_STEPS);
-            return self.dequantised(&self.rows(&values, indices), &self.rows(&scales, indices));
+        if table.bulky && matches!(self.storage, Storage::Int8(_)) {
+            let stored = quantise::table(&table.weight.name, &table.weight.tensor);
+            let [bytes, scales] = stored.map(|(name, part)| self.rows(&self.graph.weight(&name, part), indices));
+            return self.narrowed(self.dequantised(&bytes, &scales));
         }
         self.rows(&self.parameter(&table.weight), indices)
     }

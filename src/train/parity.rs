@@ -1,0 +1,167 @@
+//! Holds ONNX Runtime's output to libtorch's: for each operation at two shapes, and for whole networks.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use tch::Tensor;
+
+use super::cached::{Depth, Network};
+use super::onnx::{self, Arithmetic, Onnx, Storage};
+use super::ops::Ops;
+use super::parameters::{Linear, Pace, Parameters, Table};
+use super::pretrained::Pretrained;
+use super::torch::Torch;
+use crate::corpus::{Dialogue, LabelledTurn};
+use crate::dialogue::Emotion;
+use crate::model::bundle::{Files, WEIGHTS};
+use crate::model::cached::grid::Grid;
+use crate::model::cached::layout::{Layout, Piece};
+use crate::model::cached::{ENCODE, ENCODE_FP16, SCORE, SPAN};
+use crate::model::tokens::Tokenizer;
+use crate::model::{Array, Device, Feed, Session};
+
+const WIDTH: usize = 16;
+const TEXTS: [&str; 4] =
+    ["ok", "My parcel NEVER came 😡", "We cannot refund this order, as it was sent in time.", "Why not?"];
+
+fn floats(shape: &[usize]) -> Array {
+    let mut random = fastrand::Rng::with_seed(shape.iter().product::<usize>() as u64);
+    Array::Floats(shape.into(), (0..shape.iter().product()).map(|_| random.f32() * 2.0 - 1.0).collect())
+}
+
+fn indices(shape: &[usize], below: usize) -> Array {
+    Array::Indices(shape.into(), (0..shape.iter().product()).map(|i| (i * 7 % below) as i64).collect())
+}
+
+/// The size of the difference, as a share of the size of what libtorch gives.
+fn error(expected: &Tensor, found: &[f32]) -> f64 {
+    let expected = expected.flatten(0, -1);
+    assert_eq!(expected.numel(), found.len());
+    ((&expected - Tensor::from_slice(found)).norm() / expected.norm()).double_value(&[])
+}
+
+fn run<const N: usize>(files: &Files, graph: &str, feed: &Feed, outputs: [&str; N]) -> [Vec<f32>; N] {
+    Session::new(&files[graph], &files[WEIGHTS], Device::Cpu).unwrap().run(feed.clone(), outputs).unwrap()
+}
+
+fn torch(feed: &Feed) -> Torch {
+    Torch::new(feed.clone(), tch::Device::Cpu, 0.0)
+}
+
+/// A macro, since the one expression is compiled for both back ends. `x` is [batch, length, WIDTH].
+macro_rules! assert_agree {
+    ($storage:expr, $tolerance:expr, |$ops:ident, $x:ident| $body:expr, |$batch:ident, $length:ident| $more:expr) => {
+        let graph = Onnx::trace($storage, Arithmetic::AsStored, ["y"], |$ops| {
+            [{
+                let $x = &$ops.floats("x", 3);
+                $body
+            }]
+        });
+        let files = onnx::write(vec![("graph", graph)]).unwrap();
+        for ($batch, $length) in [(1, 1), (3, 5)] {
+            let feed: Feed = [("x", floats(&[$batch, $length, WIDTH]))].into_iter().chain($more).collect();
+            let $ops = &torch(&feed);
+            let $x = &$ops.floats("x", 3);
+            let [found] = run(&files, "graph", &feed, ["y"]);
+            let error = error(&$body, &found);
+            assert!(error < $tolerance, "{} is off by {error}", stringify!($body));
+        }
+    };
+    (|$ops:ident, $x:ident| $body:expr) => {
+        assert_agree!(Storage::Fp32, 1e-5, |$ops, $x| $body, |batch, length| None);
+    };
+}
+
+#[test]
+fn every_operation_agrees() {
+    let width = WIDTH as i64;
+    let known = HashMap::from(
+        ["norm.weight", "norm.bias", "linear.bias"]
+            .map(|name| (name.into(), Tensor::linspace(0.5, 1.5, width, tch::kind::FLOAT_CPU))),
+    );
+    let mut parameters = Parameters::new(tch::Device::Cpu, &known);
+    let linear = Linear { bulky: true, ..parameters.linear("linear", width, width) };
+    let table = Table { bulky: true, ..parameters.table("table", [9, width], 1.0, Pace::Head) };
+    let norm = parameters.norm("norm", width);
+
+    assert_agree!(|ops, x| ops.norm(&norm, x));
+    assert_agree!(|ops, x| ops.gelu(x));
+    assert_agree!(|ops, x| ops.dropout(ops.mul(x, &ops.sigmoid(x))));
+    assert_agree!(|ops, x| ops.by_head(x));
+    assert_agree!(Storage::Fp32, 1e-5, |ops, x| ops.matmul(x, &ops.floats("m", 2)), |batch, length| [(
+        "m",
+        floats(&[WIDTH, 3])
+    )]);
+    assert_agree!(
+        Storage::Fp32,
+        1e-5,
+        |ops, x| ops.rows(&ops.flatten(x, width), &ops.indices("i", 2)),
+        |batch, length| [("i", indices(&[2, 3], batch * length))]
+    );
+    assert_agree!(
+        Storage::Fp32,
+        1e-5,
+        |ops, x| ops.attention(x, &ops.gelu(x), &ops.sigmoid(x), &ops.floats("bias", 4), 2),
+        |batch, length| [("bias", floats(&[batch, 2, length, length]))]
+    );
+    let scales = Torch::calibrate([vec![("x", floats(&[64, WIDTH]))]], tch::Device::Cpu, |ops| {
+        ops.linear(&linear, &ops.floats("x", 2))
+    });
+    for (storage, tolerance) in [(Storage::Fp32, 1e-5), (Storage::Int8(&scales), 1e-2)] {
+        assert_agree!(storage, tolerance, |ops, x| ops.linear(&linear, x), |batch, length| None);
+        assert_agree!(
+            storage,
+            tolerance,
+            |ops, x| ops.add(x, &ops.embed(&table, &ops.indices("i", 2))),
+            |batch, length| [("i", indices(&[batch, length], 9))]
+        );
+    }
+}
+
+#[test]
+fn the_cached_network_agrees() {
+    let pretrained = Pretrained::encoder(Path::new("sentence-transformers/all-MiniLM-L6-v2")).unwrap();
+    let mut parameters = Parameters::new(tch::Device::Cpu, &pretrained.weights);
+    let network = Network::new(&mut parameters, &pretrained, Depth::default()).unwrap();
+
+    let assert_close = |expected: &[Tensor], found: &[Vec<f32>], tolerance: f64| {
+        for (expected, found) in expected.iter().zip(found) {
+            assert!(error(expected, found) < tolerance, "off by {}, over {tolerance}", error(expected, found));
+        }
+    };
+
+    let tokenizer = Tokenizer::new(&pretrained.tokenizer).unwrap();
+    let tokens = TEXTS.map(|text| tokenizer.tokens(text).unwrap());
+    let pieces: Vec<_> = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens)).collect();
+    let scales =
+        Torch::calibrate([Layout::new(&pieces).feed(tokenizer.frame)], tch::Device::Cpu, |ops| network.encode(ops));
+    let [fp32, int8] = [Storage::Fp32, Storage::Int8(&scales)].map(|storage| network.export(storage).unwrap());
+    let encode = |files, graph, pieces| {
+        run(files, graph, &Layout::new(pieces).feed(tokenizer.frame), ["vectors", "meanings", "tokens"])
+    };
+    let [vectors, meanings, _] = network.encode(&torch(&Layout::new(&pieces).feed(tokenizer.frame)));
+    let packed = [vectors, meanings];
+    assert_close(&packed, &encode(&fp32, ENCODE, &pieces), 1e-4);
+    assert_close(&packed, &encode(&fp32, ENCODE_FP16, &pieces), 1e-2);
+    // An error of 0.2 is a cosine of 0.98; a fault in the wiring gives about 1.
+    assert_close(&packed, &encode(&int8, ENCODE_FP16, &pieces), 0.2);
+    assert_close(&packed, &encode(&int8, ENCODE, &pieces), 0.2);
+    // Training packs several texts into a row, where serving gives each its own.
+    assert_close(&packed.each_ref().map(|rows| rows.get(0)), &encode(&fp32, ENCODE, &pieces[..1]), 1e-4);
+    assert_close(
+        &network.encode(&torch(&Layout::new(&pieces[1..2]).feed(tokenizer.frame))),
+        &encode(&fp32, ENCODE, &pieces[1..2]),
+        1e-4,
+    );
+
+    let windows =
+        Dialogue { turns: TEXTS.map(|text| LabelledTurn::new(None, text.into(), Emotion::Neutral)).into() }.windows(3);
+    let mut feed = Grid::new(&windows).feed;
+    feed.push(("vectors", floats(&[TEXTS.len(), packed[0].size()[1] as usize])));
+    let scored = network.score(&torch(&feed));
+    assert_close(&scored, &run(&int8, SCORE, &feed, ["emotions", "entailments", "conditions"]), 1e-4);
+
+    let width = scored[2].size()[2] as usize;
+    let feed = vec![("tokens", floats(&[7, width])), ("conditions", floats(&[2, width])), ("owners", indices(&[7], 2))];
+    assert_close(&network.span(&torch(&feed)), &run(&int8, SPAN, &feed, ["edges"]), 1e-4);
+}

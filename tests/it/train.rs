@@ -1,0 +1,130 @@
+//! The trainer, through its binary: a small model trains, exports, loads and learns.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::common::{Finished, emocause, lines, run};
+
+const WRITTEN: &str = include_str!("../../data/written_train.jsonl");
+const HELD_OUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/written_valid.jsonl");
+
+fn trainer(folder: &Path, recipe: &str, out: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_emocause-train"));
+    command.current_dir(folder).args([recipe, "--out", out, "--threads", "1", "--device", "cpu"]);
+    command
+}
+
+/// A recipe for a one-layer model, and its data.
+fn write_recipe(folder: &Path, train: &str, validation: &str) {
+    let recipe = r#"
+        name = "small"
+        encoder = "sentence-transformers/all-MiniLM-L6-v2"
+        network.encoder_layers = 1
+        training = { epochs = 1, batch_turns = 24 }
+        train = [{ path = "train.jsonl" }]
+        validation = [{ path = "./validation.jsonl" }]
+    "#;
+    for (name, text) in [("recipe.toml", recipe), ("train.jsonl", train), ("validation.jsonl", validation)] {
+        fs::write(folder.join(name), text).unwrap();
+    }
+}
+
+/// Every `step`th written dialogue, from the `first`.
+fn written(first: usize, step: usize) -> String {
+    WRITTEN.split_inclusive('\n').skip(first).step_by(step).collect()
+}
+
+fn figures(bundle: &Path) -> Value {
+    run(emocause().args(["eval", HELD_OUT, "--format", "json", "--model"]).arg(bundle), "")
+        .exited(0)
+        .json_lines()
+        .remove(0)
+}
+
+#[test]
+fn a_small_model_learns_and_scores_alike_in_int8_and_fp32() {
+    let folder = tempdir().unwrap();
+    write_recipe(folder.path(), WRITTEN, &written(0, 16));
+    let trained = run(&mut trainer(folder.path(), "recipe.toml", "out"), "").exited(0);
+    assert!(trained.stderr.contains("420 dialogues, after dropping 28 that are also held out"), "{}", trained.stderr);
+    assert!(trained.stderr.contains(" left"), "{}", trained.stderr);
+
+    let int8 = figures(&folder.path().join("out"));
+    let pair_f1 = |figures: &Value| figures["pair_f1"].as_f64().unwrap();
+    assert!(pair_f1(&int8) > pair_f1(&int8["position_rule"]) + 15.0, "{int8}");
+    assert!(int8["upset_auroc"].as_f64().unwrap() > 85.0 && int8["span_f1"].as_f64().unwrap() > 55.0, "{int8}");
+
+    // The checkpoint is at the end, so this only exports.
+    run(trainer(folder.path(), "recipe.toml", "out").args(["--precision", "fp32"]), "").exited(0);
+    let fp32 = figures(&folder.path().join("out"));
+    assert_ne!(fp32["model"], int8["model"]);
+    assert!((fp32["upset_auroc"].as_f64().unwrap() - int8["upset_auroc"].as_f64().unwrap()).abs() < 1.0, "{fp32}");
+}
+
+#[test]
+fn a_killed_run_resumes_to_the_weights_of_an_unbroken_one() {
+    let folder = tempdir().unwrap();
+    write_recipe(folder.path(), &written(0, 8), &written(1, 64));
+    run(&mut trainer(folder.path(), "recipe.toml", "unbroken"), "").exited(0);
+
+    let mut killed = trainer(folder.path(), "recipe.toml", "resumed");
+    let mut killed = killed.args(["--checkpoint-every", "1ms"]).stderr(Stdio::null()).spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while !folder.path().join("resumed/checkpoint.safetensors").exists() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    assert!(!folder.path().join("resumed/manifest.json").exists(), "the run ended before it was killed");
+    let resumed = run(&mut trainer(folder.path(), "recipe.toml", "resumed"), "").exited(0);
+    assert!(resumed.stderr.contains("resuming after step"), "{}", resumed.stderr);
+    let [unbroken, resumed] =
+        ["unbroken", "resumed"].map(|out| fs::read_to_string(folder.path().join(out).join("manifest.json")).unwrap());
+    assert_eq!(unbroken, resumed);
+
+    write_recipe(folder.path(), &written(2, 8), &written(1, 64));
+    let changed = run(&mut trainer(folder.path(), "recipe.toml", "resumed"), "").exited(1);
+    assert!(changed.stderr.contains("another recipe or other data"), "{}", changed.stderr);
+}
+
+#[test]
+fn fine_tuning_teaches_the_built_in_model_a_house_rule() {
+    let folder = tempdir().unwrap();
+    let dialogues: Vec<_> = (0..280)
+        .map(|n| match n % 2 {
+            0 => json!({"turns": [{"text": format!("code teal {n}"), "emotion": "fear", "causes": [{"turn": 0, "span": "code teal"}]}]}),
+            _ => json!({"turns": [{"text": format!("desk {n}"), "emotion": "neutral"}]}),
+        })
+        .collect();
+    fs::write(folder.path().join("mine.jsonl"), lines(&dialogues)).unwrap();
+    let Finished { stdout, .. } = run(&mut trainer(folder.path(), "mine.jsonl", "out"), "").exited(0);
+    let row = stdout.lines().find_map(|line| line.strip_prefix("upset_f1")).unwrap();
+    let after_and_before: Vec<f64> = row.split_whitespace().map(|figure| figure.parse().unwrap()).collect();
+    assert!(
+        stdout.starts_with("On 40 held-out dialogues") && after_and_before[0] > 90.0 && after_and_before[1] < 50.0,
+        "{stdout}"
+    );
+}
+
+#[test]
+fn mistakes_in_labels_are_reported_by_line() {
+    let folder = tempdir().unwrap();
+    let turn = |emotion, turn, span| json!({"turns": [{"text": "It broke", "emotion": emotion, "causes": [{"turn": turn, "span": span}]}]});
+    let dialogues =
+        [turn("Anger", 0, "broke"), turn("rage", 0, "broke"), turn("anger", 0, "snapped"), turn("anger", 1, "broke")];
+    fs::write(folder.path().join("mine.jsonl"), lines(&dialogues)).unwrap();
+    let Finished { stderr, .. } = run(&mut trainer(folder.path(), "mine.jsonl", "out"), "").exited(1);
+    for expected in [
+        "mistakes on 3 of its lines",
+        "line 2: turn 0: \"rage\" is not one of neutral, anger",
+        "line 3: turn 0: the span \"snapped\" is not in turn 0",
+        "line 4: turn 0: its cause, turn 1, comes after it",
+    ] {
+        assert!(stderr.contains(expected), "{stderr}");
+    }
+}
