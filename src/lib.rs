@@ -8,8 +8,10 @@ pub mod dialogue;
 pub mod eval;
 pub mod event;
 pub mod model;
+pub mod observe;
 pub mod reasons;
 pub mod report;
+pub mod stream;
 #[cfg(feature = "train")]
 pub mod train;
 pub mod watch;

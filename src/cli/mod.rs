@@ -5,10 +5,15 @@ mod config;
 mod eval;
 mod file;
 mod formats;
+mod kafka;
+mod logging;
 mod logging;
 pub mod options;
+pub mod options;
 mod reasons;
+mod replay;
 mod runtime;
+mod serve;
 #[cfg(feature = "train")]
 pub mod train;
 mod watch;
@@ -39,6 +44,11 @@ enum Command {
     Analyze(Box<analyze::Options>),
     /// Group the causes in emotion events by meaning: why people are upset
     Reasons(Box<reasons::Options>),
+    Analyze(analyze::Options),
+    /// Read turns from Kafka and publish their emotions and causes
+    Serve(Box<serve::Options>),
+    /// Feed dead letters back in, once their cause is mended
+    Replay(replay::Options),
     /// Score a model on labelled dialogues
     Eval(eval::Options),
     /// Manage ONNX Runtime, which runs the models
@@ -51,6 +61,9 @@ impl Command {
         match self {
             Self::Analyze(options) => analyze::run(*options),
             Self::Reasons(options) => reasons::run(*options),
+            Self::Analyze(options) => analyze::run(options),
+            Self::Serve(options) => serve::run(*options),
+            Self::Replay(options) => replay::run(options),
             Self::Eval(options) => eval::run(options),
             Self::Runtime(command) => runtime::run(command),
         }

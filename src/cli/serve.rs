@@ -1,0 +1,107 @@
+//! `emocause serve`: turns in from Kafka, events out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use super::kafka::{KafkaOptions, TopicOptions};
+use super::options::{AnalysisOptions, InputOptions, ModelOptions, OutputOptions, duration};
+use crate::model;
+use crate::observe::{self, Monitor};
+use crate::stream::{self, Cluster, Guarantee, Parts, Settings, Start};
+
+#[derive(Debug, Args)]
+pub struct Options {
+    #[command(flatten)]
+    kafka: KafkaOptions,
+    #[command(flatten)]
+    topics: TopicOptions,
+    #[command(flatten)]
+    service: ServiceOptions,
+    #[command(flatten)]
+    input: InputOptions,
+    #[command(flatten)]
+    output: OutputOptions,
+    #[command(flatten)]
+    analysis: AnalysisOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Service")]
+struct ServiceOptions {
+    /// Where a new group starts: earliest, latest, or a time
+    #[arg(long, value_name = "WHERE", default_value = "earliest")]
+    from: Start,
+    /// What a consumer of the events may see after a fault
+    #[arg(long, default_value = "exactly-once")]
+    guarantee: Guarantee,
+    /// Where /metrics, /healthz, /readyz and /info are served
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9464")]
+    http: String,
+    /// How long the loop or a restore may stand still while the brokers answer
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
+    stall_timeout: Duration,
+    /// Stop once a topic has given this many dead letters and never a turn; 0 for never
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    max_unreadable: u64,
+    /// Go on from the group's offsets where they disagree with the stored state
+    #[arg(long)]
+    accept_offsets: bool,
+    /// Go on where input was deleted before it was read
+    #[arg(long)]
+    skip_lost_input: bool,
+}
+
+impl Options {
+    fn settings(&self) -> Result<Settings> {
+        let ServiceOptions { from, guarantee, stall_timeout, max_unreadable, accept_offsets, skip_lost_input, .. } =
+            self.service;
+        Ok(Settings {
+            connection: self.kafka.connection()?,
+            topics: self.topics.topics(&self.kafka)?,
+            group: self.kafka.group().to_owned(),
+            from,
+            guarantee,
+            accept_offsets,
+            skip_lost_input,
+            max_unreadable,
+            stall_timeout,
+        })
+    }
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let settings = options.settings()?;
+    let (decoder, encoder) = (options.input.decoder()?, options.output.encoder(&options.input)?);
+
+    // Until the loop starts there is nothing to finish, so a signal ends the process at once.
+    let (stop, starting) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(true)));
+    // So does a second Ctrl-C.
+    flag::register_conditional_shutdown(SIGINT, 1, stop.clone())?;
+    for signal in [SIGTERM, SIGINT] {
+        flag::register_conditional_shutdown(signal, 0, starting.clone())?;
+        flag::register(signal, stop.clone())?;
+    }
+
+    let monitor = Monitor::new(settings.stall_timeout)?;
+    let address = observe::listen(&options.service.http, monitor.clone())?;
+    let cluster = Cluster::reach(&settings.connection, &settings.group, settings.topics.owner())?;
+    let model = model::load(&options.model.settings())?;
+    monitor.model_loaded(model.info());
+    let layout = cluster.provision(&settings.topics, options.topics.partitions.into())?;
+    tracing::info!("serving with model {}; metrics and health at http://{address}", model.info().id);
+
+    starting.store(false, Ordering::SeqCst);
+    let analysis = options.analysis.settings();
+    let parts = Parts { layout, cluster: Some(cluster), decoder, encoder, model, analysis, monitor };
+    stream::serve(settings, parts, stop)?;
+    tracing::info!("stopped");
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! The stage that owns the dialogues: changes in, events and state out.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::bookmark::{Bookmark, Note};
+use super::intake::Intake;
+use super::message::{Message, Outgoing, Partition, Received};
+use super::opener::Opened;
+use super::pipeline::Flow;
+use super::restore::Checkpoint;
+use super::service::Service;
+use super::worker::{Batch, Parcel, Progress, Stage};
+use super::{Kind, rekey};
+use crate::analyzer::{self, Analyzer, Output, ShardId};
+use crate::codec::{Encoder, Reason};
+use crate::dialogue::{Action, Change, Entry};
+use crate::event::Record;
+use crate::observe::{Fact, seconds_since};
+
+pub(super) struct Analysis {
+    pub service: Arc<Service>,
+    pub analyzer: Analyzer,
+    pub settings: analyzer::Settings,
+    pub encoder: Encoder,
+    /// With `--keyed`, records come straight from the input.
+    pub intake: Option<Intake>,
+}
+
+impl Stage for Analysis {
+    const NAME: &str = "analysis";
+
+    fn analysis(&self) -> Option<&analyzer::Settings> {
+        Some(&self.settings)
+    }
+
+    fn adopt(&mut self, partition: &Partition, opened: Opened) {
+        if let Some(intake) = &mut self.intake {
+            intake.adopt(partition, opened.bookmark.note);
+        }
+        if let Some(shard) = opened.shard {
+            self.analyzer.adopt(partition.index, *shard);
+        }
+    }
+
+    fn release(&mut self, partition: &Partition) {
+        if let Some(intake) = &mut self.intake {
+            intake.release(partition);
+        }
+        self.analyzer.release(partition.index);
+        self.measure_state();
+    }
+
+    fn process(&mut self, batch: Batch, flow: &Flow, parcel: &mut Parcel) -> Result<()> {
+        let mut changes = self.read(&batch.records, flow, parcel)?.into_iter().peekable();
+        while changes.peek().is_some() && !flow.is_void() {
+            let (metrics, mut turns, now) =
+                (&self.service.monitor.metrics, analyzer::Batch::default(), Timestamp::now());
+            while let Some((record, change)) = changes.next_if(|_| !turns.is_full()) {
+                metrics.queue_seconds.observe(seconds_since(change.received, now));
+                if matches!(change.action, Action::Post | Action::Edit) {
+                    parcel.facts.push(Fact::Turn { received: change.received });
+                }
+                turns.push(record.partition.index, change);
+            }
+            let size = turns.len();
+            let output = self.analyzer.analyze(turns, now)?;
+            metrics.model_ran(size, output.model_time, output.usage);
+            self.publish(output, parcel)?;
+        }
+
+        let mut touched = BTreeSet::new();
+        for Progress { partition, moved, time, .. } in &batch.progress {
+            let output = time.map(|time| self.analyzer.advance(partition.index, time)).transpose()?.unwrap_or_default();
+            touched.extend((*moved || !output.records.is_empty()).then_some(partition.index));
+            self.publish(output, parcel)?;
+        }
+        for (shard, entry) in self.analyzer.changelog() {
+            touched.insert(shard);
+            parcel.internal.push(state_record(&self.service, shard, entry));
+        }
+        // Even an offset that has not moved is sent, since the broker fences by offsets alone.
+        for progress in batch.progress.into_iter().filter(|progress| touched.contains(&progress.partition.index)) {
+            self.checkpoint(progress, parcel);
+        }
+        self.measure_state();
+        Ok(())
+    }
+}
+
+impl Analysis {
+    fn read<'a>(
+        &mut self,
+        records: &'a [Received],
+        flow: &Flow,
+        parcel: &mut Parcel,
+    ) -> Result<Vec<(&'a Received, Change)>> {
+        if let Some(intake) = &mut self.intake {
+            let read = intake.read(records, flow, parcel)?;
+            read.iter().try_for_each(|(record, change)| ensure_keyed(record, change))?;
+            return Ok(read);
+        }
+        let mut read = Vec::with_capacity(records.len());
+        for record in records {
+            if let Some(change) = rekey::read(record)? {
+                read.push((record, change));
+            } else {
+                let bad = Reason::Malformed.because("it was written to the internal rekey topic by someone else");
+                self.service.dead_letter(record.message.clone(), None, &bad, parcel);
+            }
+        }
+        Ok(read)
+    }
+
+    fn publish(&self, output: Output, parcel: &mut Parcel) -> Result<()> {
+        parcel.facts.extend(output.skipped.into_iter().map(|why| Fact::Skipped(why.label())));
+        parcel.facts.extend(output.departed.into_iter().map(Fact::Departed));
+        for record in output.records {
+            let kind = Kind::of(&record);
+            let Some(topic) = self.service.settings.topics.get(kind) else { continue };
+            let message = Message::new(record.key(), Some(self.encoder.encode(&record, topic)?));
+            if message.size() > self.service.layout.record_limit(kind) {
+                let bad = Reason::TooLarge.because(format!("an event is over the max.message.bytes of {topic}"));
+                tracing::warn!("dead letter: {bad}");
+                self.service.dead_letter(message, None, &bad, parcel);
+                continue;
+            }
+            parcel.public.push(Outgoing { topic: topic.clone(), partition: None, message });
+            parcel.facts.push(Fact::Published(kind.name()));
+            if let Record::Emotion(event) = record
+                && !event.retracted
+            {
+                parcel.facts.push(Fact::Event(event.emotion));
+            }
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&self, Progress { partition, next, .. }: Progress, parcel: &mut Parcel) {
+        let shard = self.analyzer.shards().find(|(id, _)| *id == partition.index);
+        let checkpoint = Checkpoint {
+            group: self.service.settings.state_group(),
+            topic: partition.topic.to_string(),
+            partitions: self.service.layout.shards,
+            next,
+            dialogues: shard.map_or(0, |(_, shard)| shard.live_dialogues()),
+        };
+        parcel.internal.push(state_record(&self.service, partition.index, checkpoint.entry()));
+        let note = self.intake.as_ref().map_or(Note::Readable, |intake| intake.note(&partition));
+        parcel.bookmarks.insert(partition, Bookmark { next, note: Some(note) });
+    }
+
+    fn measure_state(&self) {
+        let (metrics, shards) = (&self.service.monitor.metrics, || self.analyzer.shards().map(|(_, shard)| shard));
+        metrics.live_dialogues.set(shards().map(|shard| shard.live_dialogues() as i64).sum());
+        metrics.state_bytes.set(shards().map(|shard| shard.weight() as i64).sum());
+    }
+}
+
+fn state_record(service: &Service, shard: ShardId, entry: Entry) -> Outgoing {
+    let topic = service.settings.topics.state().clone();
+    Outgoing { topic, partition: Some(shard), message: Message::new(entry.key, entry.value) }
+}
+
+fn ensure_keyed(record: &Received, change: &Change) -> Result<()> {
+    let stands_alone = change.dialogue_id.is_none() && change.route() == change.turn_id.as_deref();
+    ensure!(
+        stands_alone || change.route().map(str::as_bytes) == record.message.key.as_deref(),
+        "--keyed needs each record's key to be its dialogue id, and the key at {} is not; leave out --keyed, \
+         with a new --group and --state-topic",
+        record.origin()
+    );
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! The configuration of every Kafka client.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::observe::locked;
+
+pub(super) type Properties<'a> = [(&'a str, &'a str)];
+
+/// `-X` overrides these. A client ignores those that are for another kind.
+const DEFAULTS: &Properties = &[
+    ("client.id", "emocause"),
+    ("reconnect.backoff.max.ms", "1000"),
+    ("socket.keepalive.enable", "true"),
+    ("socket.nagle.disable", "true"),
+    ("enable.metrics.push", "false"),
+    // So that partitions added to an input topic are soon read.
+    ("topic.metadata.refresh.interval.ms", "10000"),
+    // A crash stalls its dialogues for about this long.
+    ("session.timeout.ms", "10000"),
+    ("transaction.timeout.ms", "10000"),
+    // Members learn of a rebalance from a heartbeat.
+    ("heartbeat.interval.ms", "1000"),
+    // These hold for each partition, and bound what a backlog takes in memory.
+    ("queued.min.messages", "2000"),
+    ("queued.max.messages.kbytes", "1024"),
+    ("max.partition.fetch.bytes", "262144"),
+    ("fetch.queue.backoff.ms", "10"),
+    // A partition with a backlog waits out any fetch that only quiet partitions were in.
+    ("fetch.wait.max.ms", "100"),
+    ("check.crcs", "true"),
+    ("linger.ms", "1"),
+    ("compression.type", "lz4"),
+    // As Java producers do, so that outputs can be joined with topics that they write.
+    ("partitioner", "murmur2_random"),
+];
+
+/// The guarantee rests on these, and on the ids that each client is given.
+const FIXED: &Properties = &[
+    ("allow.auto.create.topics", "false"),
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.idempotence", "true"),
+    ("enable.partition.eof", "true"),
+    ("group.protocol", "classic"),
+    ("isolation.level", "read_committed"),
+    ("partition.assignment.strategy", "cooperative-sticky"),
+];
+
+/// How to reach a cluster.
+#[derive(Clone)]
+pub struct Connection {
+    brokers: String,
+    properties: Vec<(String, String)>,
+}
+
+impl Connection {
+    /// `properties` are librdkafka's. No error quotes a secret among their values.
+    pub fn new(brokers: &str, properties: Vec<(String, String)>) -> Result<Self> {
+        for (key, value) in &properties {
+            ensure!(key != "bootstrap.servers", "-X {key} cannot be set; use --brokers");
+            ensure!(key != "group.id" && key != "transactional.id", "-X {key} cannot be set; it follows from --group");
+            if let Some((_, fixed)) = FIXED.iter().find(|(name, _)| name == key) {
+                ensure!(value == fixed, "-X {key} must stay {fixed}, or records could be lost or repeated");
+            }
+            ClientConfig::new().set(key, value).create_native_config().map_err(without_value)?;
+        }
+        Ok(Self { brokers: brokers.to_owned(), properties })
+    }
+
+    pub fn brokers(&self) -> &str {
+        &self.brokers
+    }
+
+    /// `own` has the last word.
+    pub(super) fn client<C, T>(&self, own: &Properties, context: C) -> Result<T>
+    where
+        C: ClientContext,
+        T: FromClientConfigAndContext<C>,
+    {
+        let given = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers);
+        for (key, value) in DEFAULTS.iter().copied().chain(given).chain(FIXED.iter().chain(own).copied()) {
+            config.set(key, value);
+        }
+        // Every client would log each failed reconnection. The service says it once.
+        let level = if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Critical };
+        let client = config.set_log_level(level).create_with_context(context);
+        client.map_err(without_value).context("cannot start a Kafka client; check the -X properties")
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Connection").field("brokers", &self.brokers).finish_non_exhaustive()
+    }
+}
+
+fn without_value(error: KafkaError) -> anyhow::Error {
+    match error {
+        KafkaError::ClientConfig(_, why, key, _) => anyhow!("-X {key}: {why}"),
+        other => anyhow!("{other}"),
+    }
+}
+
+/// Keeps a client's latest connection error, which says more than the timeout that follows it.
+#[derive(Clone, Default)]
+pub(super) struct Witness(Arc<Mutex<Option<(Code, String)>>>);
+
+impl Witness {
+    pub fn latest(&self) -> Option<(Code, String)> {
+        locked(&self.0).clone()
+    }
+
+    pub fn forget(&self) {
+        *locked(&self.0) = None;
+    }
+}
+
+impl ClientContext for Witness {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        // All clients get the same properties, and each would list those that are not for its kind.
+        if facility != "CONFWARN" {
+            tracing::info!("librdkafka: {facility} {message}");
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        match error.rdkafka_error_code() {
+            None | Some(Code::AllBrokersDown | Code::PartitionEOF) => {}
+            Some(code) => {
+                tracing::debug!("librdkafka: {reason}");
+                *locked(&self.0) = Some((code, reason.to_owned()));
+            }
+        }
+    }
+}
+
+impl ConsumerContext for Witness {}
+
+/// Serves a consumer's waiting events, and returns the errors among them. It must have no records to give.
+pub(super) fn serve_events<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Vec<KafkaError> {
+    // A poll that served an event looks like one that found none.
+    (0..8).filter_map(|_| consumer.poll(Duration::ZERO)?.err()).collect()
+}
+
+pub(super) fn is_denial(error: &KafkaError) -> bool {
+    matches!(
+        error.rdkafka_error_code(),
+        Some(
+            Code::TopicAuthorizationFailed
+                | Code::GroupAuthorizationFailed
+                | Code::TransactionalIdAuthorizationFailed
+                | Code::ClusterAuthorizationFailed
+        )
+    )
+}
+
+/// An error in the broker's or librdkafka's words, without the wrappers around them.
+pub(super) fn plainly(error: &KafkaError) -> String {
+    match (error, error.rdkafka_error_code()) {
+        (KafkaError::Transaction(error), _) => error.string(),
+        (_, Some(code)) => code.to_string(),
+        (_, None) => error.to_string(),
+    }
+}

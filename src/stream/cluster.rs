@@ -1,0 +1,227 @@
+//! Reaches the cluster, checks its topics and creates the missing ones.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fmt, slice, thread};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use futures_executor::block_on;
+use itertools::Itertools;
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+
+use super::client::{Witness, is_denial, plainly};
+use super::message::Partition;
+use super::probe::{Offsets, Probe, RETRY_AFTER, patiently};
+use super::{Connection, Kind, Need, Topics};
+
+const REACH_WITHIN: Duration = Duration::from_secs(8);
+const ADMIN_WITHIN: Duration = Duration::from_secs(20);
+/// Kafka's default, for a topic whose settings may not be read.
+const USUAL_RECORD_LIMIT: usize = 1 << 20;
+
+/// What was found of the topics.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// The partitions that own dialogues.
+    pub shards: usize,
+    pub(super) record_limits: BTreeMap<Kind, usize>,
+}
+
+impl Layout {
+    pub(super) fn unchecked(shards: usize) -> Self {
+        Self { shards, record_limits: BTreeMap::new() }
+    }
+
+    pub(super) fn record_limit(&self, kind: Kind) -> usize {
+        self.record_limits.get(&kind).copied().unwrap_or(USUAL_RECORD_LIMIT)
+    }
+}
+
+/// Something that an administrator must mend.
+#[derive(Clone, Debug)]
+pub enum Problem {
+    NoInput { topic: Arc<str> },
+    Missing { topic: Arc<str>, kind: Kind, partitions: usize },
+    Denied { topic: Arc<str>, operation: &'static str },
+    Setting { topic: Arc<str>, need: Need, found: String },
+    Repartitioned(String),
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoInput { topic } => {
+                write!(f, "input topic {topic} does not exist; create it, or check --input-topic")
+            }
+            Self::Missing { topic, kind, partitions } => {
+                let needs = kind.needs().iter().join(", ");
+                write!(f, "topic {topic} is missing; create it with {partitions} partitions and {needs}")
+            }
+            Self::Denied { topic, operation } => {
+                write!(f, "this user needs the {operation} permission on topic {topic}")
+            }
+            Self::Setting { topic, need, found } => write!(f, "topic {topic} has {}={found}; set {need}", need.name),
+            Self::Repartitioned(complaint) => f.write_str(complaint),
+        }
+    }
+}
+
+pub struct Cluster {
+    pub(super) probe: Probe,
+    admin: AdminClient<Witness>,
+}
+
+impl Cluster {
+    /// Fails within seconds where no broker answers or the login is refused. It asks after `topic`.
+    pub fn reach(connection: &Connection, group: &str, topic: &Arc<str>) -> Result<Self> {
+        let (probe, brokers, started) = (Probe::new(connection, group)?, connection.brokers(), Instant::now());
+        let mut timeout = Duration::from_millis(500);
+        while let Err(error) = probe.partitions_within(slice::from_ref(topic), timeout) {
+            if is_denial(&error) || is_unknown(&error) {
+                break;
+            }
+            if let Some((Code::Authentication, reason)) = probe.trouble() {
+                bail!("{brokers} refused the login: {reason}; check the -X sasl.* properties");
+            }
+            ensure!(
+                started.elapsed() < REACH_WITHIN,
+                "cannot reach Kafka at {brokers}: {}; check --brokers, and -X security.protocol",
+                probe.explain(&error)
+            );
+            timeout = (timeout * 2).min(REACH_WITHIN.saturating_sub(started.elapsed()));
+            thread::sleep(RETRY_AFTER);
+        }
+        Ok(Self { probe, admin: connection.client(&[], Witness::default())? })
+    }
+
+    /// Changes nothing. `partitions` is for topics that are yet to be created.
+    pub fn inspect(&self, topics: &Topics, partitions: usize) -> Result<(Layout, Vec<Problem>)> {
+        let mut problems = Vec::new();
+        let mut counts = BTreeMap::new();
+        for topic in topics.inputs().iter().chain(topics.written().map(|(_, topic)| topic)) {
+            match self.partition_count(topic) {
+                Ok(count) => drop(counts.insert(topic, count)),
+                Err(error) if is_denial(&error) => {
+                    problems.push(Problem::Denied { topic: topic.clone(), operation: "Describe" });
+                }
+                Err(error) => bail!("cannot look up topic {topic}: {}", self.probe.explain(&error)),
+            }
+        }
+        let absent = |topic: &Arc<str>| counts.get(topic) == Some(&None);
+        problems
+            .extend(topics.inputs().iter().filter(|it| absent(it)).map(|it| Problem::NoInput { topic: it.clone() }));
+
+        let count = |topic| counts.get(topic).copied().flatten();
+        let (owner, state) = (topics.owner(), topics.state());
+        let shards = count(owner).or(count(state)).unwrap_or(partitions);
+        if let Some(found) = count(state).filter(|&found| found != shards) {
+            problems.push(Problem::Repartitioned(topics.repartitioned(found, shards)));
+        }
+        let mut layout = Layout::unchecked(shards);
+        for (kind, topic) in topics.written() {
+            if absent(topic) {
+                let partitions = if kind.is_internal() { shards } else { partitions };
+                problems.push(Problem::Missing { topic: topic.clone(), kind, partitions });
+            } else if count(topic).is_some() {
+                let settings = self.settings(topic)?;
+                problems.extend(unmet_needs(kind, topic, &settings));
+                let limit = settings.get("max.message.bytes").and_then(|limit| limit.parse().ok());
+                layout.record_limits.extend(limit.map(|limit| (kind, limit)));
+            }
+        }
+        Ok((layout, problems))
+    }
+
+    /// Creates what is missing, unless something else is wrong too.
+    pub fn provision(&self, topics: &Topics, partitions: usize) -> Result<Layout> {
+        let (mut layout, mut problems) = self.inspect(topics, partitions)?;
+        let mut refusal = String::new();
+        let can_be_created = |problem: &Problem| matches!(problem, Problem::Missing { .. });
+        if !problems.iter().all(can_be_created) {
+            problems.retain(|problem| !can_be_created(problem));
+        } else if !problems.is_empty() {
+            let created = self.create(&problems);
+            // Brokers learn of new topics, ours or another instance's, a moment after the controller.
+            let deadline = Instant::now() + if created.is_ok() { ADMIN_WITHIN } else { Duration::ZERO };
+            loop {
+                (layout, problems) = self.inspect(topics, partitions)?;
+                if problems.is_empty() || Instant::now() >= deadline {
+                    break;
+                }
+                thread::sleep(RETRY_AFTER);
+            }
+            if let Err(error) = created {
+                refusal = format!(", and the brokers would not create them ({})", plainly(&error));
+            }
+        }
+        match &problems[..] {
+            [] => Ok(layout),
+            [problem] if refusal.is_empty() => bail!("{problem}"),
+            _ => bail!("the topics are not ready{refusal}:\n  {}", problems.iter().join("\n  ")),
+        }
+    }
+
+    /// Deletes the records before these offsets.
+    pub(super) fn purge(&self, before: &Offsets) -> KafkaResult<()> {
+        let before = Partition::list(before.iter().map(|(partition, &next)| (partition, Offset::Offset(next))))?;
+        let purged = block_on(self.admin.delete_records(&before, &admin_options()))?;
+        purged.elements().iter().try_for_each(|element| element.error())
+    }
+
+    fn partition_count(&self, topic: &Arc<str>) -> KafkaResult<Option<usize>> {
+        patiently(|| match self.probe.partitions(slice::from_ref(topic)) {
+            Err(error) if is_unknown(&error) => Ok(None),
+            found => found.map(|partitions| Some(partitions.len())),
+        })
+    }
+
+    /// Empty where they may not be read.
+    fn settings(&self, topic: &str) -> Result<BTreeMap<String, String>> {
+        let described = block_on(self.admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &admin_options()))
+            .map_err(|error| anyhow!("cannot read the settings of topic {topic}: {}", plainly(&error)))?;
+        let entries = described.into_iter().flatten().flat_map(|resource| resource.entries);
+        Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
+    }
+
+    fn create(&self, problems: &[Problem]) -> KafkaResult<()> {
+        const BROKER_DEFAULT: TopicReplication = TopicReplication::Fixed(-1);
+        let mut wanted = Vec::new();
+        for problem in problems {
+            if let Problem::Missing { topic, kind, partitions } = problem {
+                let plain = NewTopic::new(topic, *partitions as i32, BROKER_DEFAULT);
+                wanted.push(kind.needs().iter().fold(plain, |topic, need| topic.set(need.name, need.value)));
+            }
+        }
+        for outcome in block_on(self.admin.create_topics(&wanted, &admin_options()))? {
+            match outcome {
+                Ok(topic) => tracing::info!("created topic {topic}"),
+                Err((_, Code::TopicAlreadyExists)) => {}
+                Err((_, code)) => return Err(KafkaError::AdminOp(code)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unmet_needs(kind: Kind, topic: &Arc<str>, settings: &BTreeMap<String, String>) -> Vec<Problem> {
+    if settings.is_empty() && kind.is_internal() {
+        return vec![Problem::Denied { topic: topic.clone(), operation: "DescribeConfigs" }];
+    }
+    // Some brokers that speak Kafka's protocol lack some of its settings.
+    let unmet = |need: Need| {
+        let found = settings.get(need.name).filter(|found| !need.allows(found))?;
+        Some(Problem::Setting { topic: topic.clone(), need, found: found.clone() })
+    };
+    kind.needs().into_iter().filter_map(unmet).collect()
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(ADMIN_WITHIN)).operation_timeout(Some(ADMIN_WITHIN))
+}
+
+fn is_unknown(error: &KafkaError) -> bool {
+    error.rdkafka_error_code() == Some(Code::UnknownTopicOrPartition)
+}

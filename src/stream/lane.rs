@@ -1,0 +1,179 @@
+//! The assigned partitions. Each has its own queue, so one that is not read just stops being fetched.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use crossbeam_channel::{Receiver, bounded};
+use jiff::{SignedDuration, Timestamp};
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use super::client::{is_denial, plainly};
+use super::message::{Partition, Received};
+use super::opener::{Opened, Opener, Opening};
+use super::pipeline::{Bell, Member, Membership};
+use super::probe::ANSWER_WITHIN;
+use super::service::spawn;
+
+/// How long the others wait for a partition that has a backlog and gives nothing.
+const SILENCE: Duration = Duration::from_secs(5);
+/// A record this new is not held back for the sake of order.
+const LIVE: SignedDuration = SignedDuration::from_secs(1);
+
+pub(super) struct Lane {
+    partition: Partition,
+    queue: PartitionQueue<Membership>,
+    phase: Phase,
+    /// When it last gave a record or changed phase; `None` once it is known to have no more.
+    active_at: Option<Instant>,
+}
+
+enum Phase {
+    Closed,
+    Opening { outcome: Receiver<Result<Opened>>, _wanted: Arc<()> },
+    Seeking(Opened),
+    Flowing(Flowing),
+}
+
+pub(super) struct Flowing {
+    /// All before it has been handed to the worker.
+    pub next: i64,
+    /// Whether the worker has yet to hear of `next`.
+    pub moved: bool,
+    /// The time that the lane will have reached once `next` is at the offset.
+    pub horizon: Option<(i64, Timestamp)>,
+    head: Option<(Timestamp, Received)>,
+}
+
+/// The records that were to be read next are gone.
+#[derive(Debug, thiserror::Error)]
+#[error("the position in {0} is out of range")]
+pub(super) struct OutOfRange(Partition);
+
+impl Lane {
+    /// Call it before the partition is assigned, so that no record reaches the common queue.
+    pub fn new(member: &Arc<Member>, partition: Partition, bell: Bell) -> Result<Self> {
+        let queue = member.split_partition_queue(&partition.topic, partition.index);
+        let mut queue = queue.with_context(|| format!("{partition} has no queue"))?;
+        queue.set_nonempty_callback(move || bell.ring());
+        Ok(Self { partition, queue, phase: Phase::Closed, active_at: None })
+    }
+
+    pub fn close(&mut self) {
+        self.phase = Phase::Closed;
+    }
+
+    pub fn flowing(&mut self) -> Option<&mut Flowing> {
+        if let Phase::Flowing(flowing) = &mut self.phase { Some(flowing) } else { None }
+    }
+
+    /// Takes a step towards flowing, and returns what was opened as the lane gets there.
+    pub fn open(&mut self, member: &Member, opener: &Arc<Opener>, bell: &Bell) -> Result<Option<Opened>> {
+        let partition = &self.partition;
+        if let Phase::Closed = self.phase {
+            let ((done, outcome), wanted, bell) = (bounded(1), Arc::new(()), bell.clone());
+            let opening =
+                Opening { opener: opener.clone(), partition: partition.clone(), wanted: Arc::downgrade(&wanted) };
+            let report = move |opened| drop(done.send(opened).map(|()| bell.ring()));
+            spawn("opener", move || opening.open(), report)?;
+            (self.phase, self.active_at) = (Phase::Opening { outcome, _wanted: wanted }, Some(Instant::now()));
+        }
+        if let Phase::Opening { outcome, .. } = &self.phase
+            && let Ok(opened) = outcome.try_recv()
+        {
+            self.phase = Phase::Seeking(opened?);
+        }
+        let Phase::Seeking(Opened { bookmark, shard }) = &mut self.phase else { return Ok(None) };
+        // It fails until librdkafka has started to fetch.
+        if member.seek(&partition.topic, partition.index, Offset::Offset(bookmark.next), ANSWER_WITHIN).is_err() {
+            return Ok(None);
+        }
+        let opened = Opened { bookmark: *bookmark, shard: shard.take() };
+        self.phase = Phase::Flowing(Flowing { next: opened.bookmark.next, moved: true, horizon: None, head: None });
+        self.active_at = Some(Instant::now());
+        Ok(Some(opened))
+    }
+
+    /// Moves past transaction markers and aborted records, which the consumer skips unseen.
+    pub fn skip_to(&mut self, position: i64) {
+        if let Some(flowing) = self.flowing().filter(|flowing| flowing.head.is_none() && position > flowing.next) {
+            (flowing.next, flowing.moved) = (position, true);
+        }
+    }
+
+    /// Brings the next fetched record to the head, unless one is there.
+    fn fill(&mut self) -> Result<()> {
+        let Phase::Flowing(flowing) = &mut self.phase else { return Ok(()) };
+        while flowing.head.is_none()
+            && let Some(polled) = self.queue.poll(Duration::ZERO)
+        {
+            match polled {
+                Ok(record) => {
+                    let (record, now) = (Received::new(self.partition.clone(), &record), Timestamp::now());
+                    // A record from the future would hold its partition back behind any backlog.
+                    flowing.head = Some((record.message.timestamp.unwrap_or_default().min(now), record));
+                    self.active_at = Some(Instant::now());
+                }
+                Err(KafkaError::PartitionEOF(_)) => self.active_at = None,
+                Err(error) => match error.rdkafka_error_code() {
+                    Some(Code::AutoOffsetReset) => return Err(anyhow!(OutOfRange(self.partition.clone()))),
+                    code if is_denial(&error) || code.is_some_and(skips_records) => {
+                        bail!("cannot read {} at offset {}: {}", self.partition, flowing.next, plainly(&error));
+                    }
+                    _ => tracing::debug!("reading {}: {}", self.partition, plainly(&error)),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn head_time(&self) -> Option<Timestamp> {
+        if let Phase::Flowing(flowing) = &self.phase { flowing.head.as_ref().map(|(time, _)| *time) } else { None }
+    }
+
+    fn is_awaited(&self) -> bool {
+        self.head_time().is_none() && self.active_at.is_some_and(|at| at.elapsed() < SILENCE)
+    }
+
+    fn take(&mut self) -> Option<Received> {
+        let flowing = self.flowing()?;
+        let (_, record) = flowing.head.take()?;
+        (flowing.next, flowing.moved) = (record.offset + 1, true);
+        Some(record)
+    }
+}
+
+/// After these librdkafka goes on past what it could not read.
+fn skips_records(code: Code) -> bool {
+    matches!(code, Code::BadMessage | Code::BadCompression | Code::NotImplemented)
+}
+
+/// Hands records to `take` until it returns false, the oldest first.
+///
+/// With `in_order`, old records wait while another partition is still fetching its backlog. So a
+/// dialogue that was spread over partitions is put together in the order in which it was written.
+pub(super) fn merge(
+    lanes: &mut BTreeMap<Partition, Lane>,
+    in_order: bool,
+    mut take: impl FnMut(Received) -> bool,
+) -> Result<()> {
+    lanes.values_mut().try_for_each(Lane::fill)?;
+    let live = Timestamp::now() - LIVE;
+    loop {
+        let hold = in_order && lanes.values().any(Lane::is_awaited);
+        let heads = lanes.values_mut().filter_map(|lane| Some((lane.head_time()?, lane)));
+        let Some((time, oldest)) = heads.min_by_key(|(time, _)| *time) else { return Ok(()) };
+        if hold && time < live {
+            return Ok(());
+        }
+        let more = oldest.take().is_some_and(&mut take);
+        oldest.fill()?;
+        if !more {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Makes a newly assigned partition ready: finds where to go on, and restores its state.
+//! Each has a thread for that, so that none waits for another.
+
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+use std::{slice, thread};
+
+use anyhow::{Result, bail, ensure};
+use rdkafka::error::{KafkaError, KafkaResult};
+
+use super::bookmark::{Bookmark, Note};
+use super::client::{is_denial, plainly};
+use super::message::Partition;
+use super::pipeline::Member;
+use super::placement::{Group, disagreement};
+use super::probe::{self, RETRY_AFTER};
+use super::restore::{Checkpoint, restore};
+use super::service::Service;
+use crate::analyzer::{self, Shard};
+
+pub(super) struct Opener {
+    pub service: Arc<Service>,
+    pub group: Arc<Group>,
+    pub member: Weak<Member>,
+    /// `None` where partitions own no state.
+    pub analysis: Option<analyzer::Settings>,
+}
+
+pub(super) struct Opened {
+    pub bookmark: Bookmark,
+    pub shard: Option<Box<Shard>>,
+}
+
+pub(super) struct Opening {
+    pub opener: Arc<Opener>,
+    pub partition: Partition,
+    /// Gone once the partition is revoked.
+    pub wanted: Weak<()>,
+}
+
+impl Opening {
+    pub fn open(&self) -> Result<Opened> {
+        let Self { opener, partition, .. } = self;
+        let committed = self.insist(|| {
+            let member = opener.member.upgrade().ok_or(KafkaError::Canceled)?;
+            Ok(probe::committed(&member, slice::from_ref(partition))?.remove(partition))
+        })?;
+        let next = self.next_offset(committed)?;
+        let shard =
+            opener.analysis.as_ref().map(|analysis| self.shard(analysis, committed).map(Box::new)).transpose()?;
+        Ok(Opened { bookmark: Bookmark { next, note: committed.and_then(|bookmark| bookmark.note) }, shard })
+    }
+
+    /// Asks until the brokers answer.
+    pub fn insist<T>(&self, mut ask: impl FnMut() -> KafkaResult<T>) -> Result<T> {
+        loop {
+            self.ensure_wanted()?;
+            match ask() {
+                Ok(answer) => return Ok(answer),
+                Err(error) if is_denial(&error) => bail!("cannot take over {}: {}", self.partition, plainly(&error)),
+                Err(_) => thread::sleep(RETRY_AFTER),
+            }
+        }
+    }
+
+    pub fn ensure_wanted(&self) -> Result<()> {
+        ensure!(self.wanted.strong_count() > 0, "{} was revoked", self.partition);
+        Ok(())
+    }
+
+    fn next_offset(&self, committed: Option<Bookmark>) -> Result<i64> {
+        let Self { opener, partition, .. } = self;
+        let (start, end) = self.insist(|| opener.group.probe.extent(partition))?;
+        let next = committed.map_or(start, |bookmark| bookmark.next);
+        let loss = match next {
+            _ if next < start => format!("offsets {next} to {} of {partition} were deleted unread", start - 1),
+            _ if next > end => format!("{partition} ends before offset {next}, so it was truncated or created anew"),
+            _ => return Ok(next),
+        };
+        ensure!(
+            opener.service.settings.skip_lost_input,
+            "input is lost: {loss}. To go on from the earliest record that is left, pass --skip-lost-input"
+        );
+        tracing::warn!("input is lost: {loss}; going on from offset {start}");
+        Ok(start)
+    }
+
+    fn shard(&self, analysis: &analyzer::Settings, committed: Option<Bookmark>) -> Result<Shard> {
+        let Service { settings, layout, monitor, .. } = &*self.opener.service;
+        let (mut shard, started) = (Shard::new(analysis, layout.shards), Instant::now());
+        tracing::debug!("restoring {}", self.partition);
+        let checkpoint = restore(self, &mut shard)?;
+        if let Some(partitions) = checkpoint.as_ref().map(|it| it.partitions).filter(|&it| it != layout.shards) {
+            bail!(settings.topics.repartitioned(partitions, layout.shards));
+        }
+        if let Some(what) = self.disagreement(checkpoint, committed, &shard) {
+            ensure!(settings.accept_offsets, disagreement(settings, &what));
+            tracing::warn!("{what}; going on, as --accept-offsets asks");
+        }
+        monitor.metrics.restore_seconds.observe(started.elapsed().as_secs_f64());
+        match shard.live_dialogues() {
+            0 => tracing::debug!("restored {}: no dialogues", self.partition),
+            live => tracing::info!("restored {}: {live} dialogues in {:.1?}", self.partition, started.elapsed()),
+        }
+        Ok(shard)
+    }
+
+    fn disagreement(&self, stored: Option<Checkpoint>, committed: Option<Bookmark>, shard: &Shard) -> Option<String> {
+        let (partition, group) = (&self.partition, &self.opener.group.name);
+        let state = format!("{}/{}", self.opener.service.settings.topics.state(), partition.index);
+        let Some(stored) = stored else {
+            let was_read = committed.and_then(|bookmark| bookmark.note).is_some_and(|note| note != Note::Placed);
+            return was_read.then(|| format!("group {group} has read {partition}, yet its state in {state} is gone"));
+        };
+        let next = committed.map(|bookmark| bookmark.next);
+        if (&*stored.group, &*stored.topic) != (group, &partition.topic) {
+            Some(format!("{state} holds the state of group {} on topic {}", stored.group, stored.topic))
+        } else if next != Some(stored.next) {
+            let at = next.map_or("has no offset".into(), |next| format!("is at {next}"));
+            Some(format!("{state} holds state up to offset {} of {partition}, yet group {group} {at}", stored.next))
+        } else {
+            let lost = stored.dialogues.saturating_sub(shard.live_dialogues());
+            (lost > 0).then(|| format!("the state of {lost} dialogues is gone from {state}"))
+        }
+    }
+}

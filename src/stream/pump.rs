@@ -1,0 +1,263 @@
+//! The polling thread: it answers rebalances, opens partitions, and cuts records into batches.
+//!
+//! A partition is given up or reopened only when nothing is in flight. So work is either committed
+//! before a revoke is answered or, where the assignment was lost, dropped before the next one begins.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use crossbeam_channel::{Receiver, Sender};
+use itertools::Itertools;
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use super::client::{is_denial, plainly, serve_events};
+use super::lane::{self, Lane, OutOfRange};
+use super::message::Partition;
+use super::opener::Opener;
+use super::pipeline::{Bell, Flow, Member, Membership, Rebalance, Report};
+use super::probe::RETRY_AFTER;
+use super::worker::{Batch, Job};
+use crate::observe::locked;
+
+/// Batches are sized to take about this long, however fast the model is.
+const BATCH_TIME: Duration = Duration::from_millis(200);
+const FIRST_BATCH_RECORDS: usize = 16;
+const BATCH_WEIGHT: usize = 2 << 20;
+/// All that is read and not yet committed, and so the most that one transaction covers.
+const WEIGHT_IN_FLIGHT: usize = 8 << 20;
+/// Progress past markers alone is not worth a transaction more often than this.
+const SKIP_MARKERS_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) struct Pump {
+    name: &'static str,
+    member: Arc<Member>,
+    opener: Arc<Opener>,
+    flow: Arc<Flow>,
+    bell: Bell,
+    jobs: Sender<Job>,
+    lanes: BTreeMap<Partition, Lane>,
+    joined: bool,
+    /// Batches that the worker has yet to finish.
+    at_worker: usize,
+    in_flight: usize,
+    batch_records: usize,
+    skipped_at: Instant,
+}
+
+impl Pump {
+    pub fn new(
+        name: &'static str,
+        member: Arc<Member>,
+        opener: Opener,
+        flow: &Arc<Flow>,
+        bell: Bell,
+        jobs: Sender<Job>,
+    ) -> Self {
+        let pump = Self {
+            name,
+            member,
+            opener: Arc::new(opener),
+            flow: flow.clone(),
+            bell,
+            jobs,
+            lanes: BTreeMap::new(),
+            joined: false,
+            at_worker: 0,
+            in_flight: 0,
+            batch_records: FIRST_BATCH_RECORDS,
+            skipped_at: Instant::now(),
+        };
+        pump.report_readiness(0);
+        pump
+    }
+
+    pub fn run(mut self, rung: &Receiver<()>, reports: &Receiver<Report>) -> Result<()> {
+        let outcome = self.turn_until_stopped(rung, reports);
+        self.flow.roll_back();
+        self.lanes.clear();
+        Membership::leave(&self.member);
+        // The last holder closes the consumer, and the process must not end before the group is left.
+        while Arc::strong_count(&self.member) > 1 {
+            thread::sleep(RETRY_AFTER);
+        }
+        outcome
+    }
+
+    fn turn_until_stopped(&mut self, rung: &Receiver<()>, reports: &Receiver<Report>) -> Result<()> {
+        let service = self.opener.service.clone();
+        loop {
+            self.serve_events()?;
+            let heard = reports.try_iter().map(|report| self.hear(report)).try_collect::<_, Vec<()>, _>()?.len();
+            if heard > 0 || self.in_flight == 0 || service.monitor.health.in_outage() {
+                service.monitor.health.beat(self.name);
+            }
+            if self.member.assignment_lost() && self.joined {
+                tracing::warn!("lost the partitions of group {}; uncommitted work is dropped", self.opener.group.name);
+                self.joined = false;
+                self.flow.roll_back();
+            }
+            let stopping = service.is_stopping();
+            if self.in_flight == 0 {
+                if stopping {
+                    return Ok(());
+                }
+                self.roll_back()?;
+            }
+            let revoking = self.rebalance()?;
+            let draining = stopping || revoking || self.flow.is_void();
+            self.flow.set_draining(draining);
+            if !draining {
+                self.open_lanes()?;
+                self.feed_worker()?;
+            }
+            let closed = self.lanes.values_mut().filter_map(|lane| lane.flowing().is_none().then_some(())).count();
+            self.report_readiness(closed);
+            let _ = rung.recv_timeout(Duration::from_millis(if closed > 0 { 20 } else { 250 }));
+        }
+    }
+
+    fn serve_events(&self) -> Result<()> {
+        for error in serve_events(&self.member) {
+            let refused = matches!(
+                error.rdkafka_error_code(),
+                Some(Code::Fatal | Code::InvalidSessionTimeout | Code::InconsistentGroupProtocol)
+            );
+            if refused || is_denial(&error) || matches!(error, KafkaError::MessageConsumptionFatal(_)) {
+                let group = &self.opener.group;
+                bail!("cannot read {} in group {}: {}", group.topics.iter().join(", "), group.name, plainly(&error));
+            }
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, report: Report) -> Result<()> {
+        match report {
+            Report::Worked { records, took } => {
+                self.at_worker -= 1;
+                if took > BATCH_TIME || records >= self.batch_records {
+                    let fitting = records as f64 * BATCH_TIME.div_duration_f64(took);
+                    self.batch_records = (fitting as usize).clamp(self.batch_records / 4 + 1, 2 * self.batch_records);
+                }
+            }
+            Report::Done { weight } => self.in_flight -= weight,
+            Report::Failed(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        if self.flow.start_over() {
+            self.opener.service.monitor.metrics.rollbacks.inc();
+            for (partition, lane) in &mut self.lanes {
+                lane.close();
+                self.jobs.send(Job::Release(partition.clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers what it can, and says whether a revoke is waiting for the work in flight.
+    fn rebalance(&mut self) -> Result<bool> {
+        let member = self.member.clone();
+        let mut rebalances = locked(&member.context().rebalances);
+        while let Some(rebalance) =
+            rebalances.pop_front_if(|it| matches!(it, Rebalance::Assign(_)) || self.in_flight == 0)
+        {
+            let (Rebalance::Assign(list) | Rebalance::Revoke(list)) = &rebalance;
+            let partitions: Vec<_> = list.elements().iter().map(Partition::of).sorted().collect();
+            let verb = if let Rebalance::Revoke(list) = &rebalance {
+                for partition in &partitions {
+                    self.lanes.remove(partition);
+                    self.jobs.send(Job::Release(partition.clone()))?;
+                }
+                member.incremental_unassign(list)?;
+                "gave up"
+            } else {
+                for partition in &partitions {
+                    self.lanes.insert(partition.clone(), Lane::new(&member, partition.clone(), self.bell.clone())?);
+                }
+                // Each lane seeks to its offset once that is known, and reads nothing before.
+                member.incremental_assign(&Partition::list(partitions.iter().map(|it| (it, Offset::Beginning)))?)?;
+                self.joined = true;
+                "took over"
+            };
+            for (topic, of_topic) in &partitions.iter().chunk_by(|partition| &partition.topic) {
+                tracing::info!("{verb} partitions {} of {topic}", of_topic.map(|it| it.index).join(", "));
+            }
+            *locked(&self.flow.owned) = self.lanes.keys().cloned().collect();
+        }
+        Ok(!rebalances.is_empty())
+    }
+
+    fn open_lanes(&mut self) -> Result<()> {
+        for (partition, lane) in &mut self.lanes {
+            if let Some(opened) = lane.open(&self.member, &self.opener, &self.bell)? {
+                self.jobs.send(Job::Adopt(partition.clone(), opened))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps one batch waiting behind the one that the worker has.
+    fn feed_worker(&mut self) -> Result<()> {
+        while self.at_worker < 2 && self.in_flight < WEIGHT_IN_FLIGHT {
+            let batch = match self.cut() {
+                Ok(batch) if batch.is_empty() => break,
+                // Opening the partition anew tells whether input was lost.
+                Err(error) if error.is::<OutOfRange>() => {
+                    self.flow.roll_back();
+                    break;
+                }
+                batch => batch?,
+            };
+            self.at_worker += 1;
+            self.in_flight += batch.weight;
+            self.jobs.send(Job::Batch(batch))?;
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self) -> Result<Batch> {
+        let mut batch = Batch::default();
+        // A partition that owns dialogues holds them whole, so order among such partitions is of no account.
+        lane::merge(&mut self.lanes, self.opener.analysis.is_none(), |record| {
+            batch.push(record);
+            batch.records.len() < self.batch_records && batch.weight < BATCH_WEIGHT
+        })?;
+        if self.skipped_at.elapsed() >= SKIP_MARKERS_EVERY {
+            self.skipped_at = Instant::now();
+            for element in self.member.position()?.elements() {
+                if let (Some(lane), Offset::Offset(at)) =
+                    (self.lanes.get_mut(&Partition::of(&element)), element.offset())
+                {
+                    lane.skip_to(at);
+                }
+            }
+        }
+        let horizon = locked(&self.flow.horizon).take();
+        for (partition, lane) in &mut self.lanes {
+            let Some(lane) = lane.flowing() else { continue };
+            // One that is not yet reached is kept, or under a steady backlog none would be.
+            let latest = horizon.as_ref().and_then(|(time, ends)| Some((*ends.get(partition)?, *time)));
+            lane.horizon = lane.horizon.or(latest);
+            let time = lane.horizon.take_if(|(end, _)| *end <= lane.next).map(|(_, time)| time);
+            batch.note(partition, lane.next, std::mem::take(&mut lane.moved), time);
+        }
+        Ok(batch)
+    }
+
+    fn report_readiness(&self, closed: usize) {
+        let group = &self.opener.group.name;
+        let waiting = match closed {
+            _ if !self.joined => Some(format!("joining group {group}")),
+            0 => None,
+            _ => Some(format!("restoring {closed} partitions of group {group}")),
+        };
+        self.opener.service.monitor.health.set_waiting(self.name, waiting);
+    }
+}

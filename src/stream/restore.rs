@@ -1,0 +1,104 @@
+//! Rebuilds a shard from its partition of the state topic.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{Message as _, Offset};
+use serde::{Deserialize, Serialize};
+
+use super::client::{Witness, is_denial, plainly};
+use super::message::Partition;
+use super::opener::Opening;
+use super::probe::{ANSWER_WITHIN, RETRY_AFTER};
+use crate::analyzer::Shard;
+use crate::dialogue::Entry;
+
+/// Written with the state in each transaction: what that state was built from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    pub group: String,
+    pub topic: String,
+    pub partitions: usize,
+    /// The offset committed with it.
+    pub next: i64,
+    /// Fewer after a restore means that records were removed from the topic.
+    pub dialogues: usize,
+}
+
+impl Checkpoint {
+    const KEY: &str = "checkpoint";
+
+    pub fn entry(&self) -> Entry {
+        Entry::new(&Self::KEY, Some(self))
+    }
+}
+
+/// Call it once the partition's committed offset is stable, so that no more state can commit.
+pub(super) fn restore(opening: &Opening, shard: &mut Shard) -> Result<Option<Checkpoint>> {
+    let (settings, group) = (&opening.opener.service.settings, &opening.opener.group);
+    let changelog = Partition { topic: settings.topics.state().clone(), index: opening.partition.index };
+    let (start, end) = opening.insist(|| group.probe.extent(&changelog))?;
+    if start == end {
+        return Ok(None);
+    }
+    let reader: BaseConsumer<Witness> = settings.connection.client(&[("group.id", &group.name)], Witness::default())?;
+    let mut stall = Stall { opening, changelog: &changelog, since: Instant::now() };
+
+    // Committed state may lie behind a dead writer's open transaction, where this reader's end is.
+    while opening.insist(|| reader.fetch_watermarks(&changelog.topic, changelog.index, ANSWER_WITHIN))?.1 < end {
+        stall.check()?;
+        std::thread::sleep(RETRY_AFTER);
+    }
+
+    // Offsets have gaps, so the end is where the broker says that it is.
+    reader.assign(&Partition::list([(&changelog, Offset::Beginning)])?)?;
+    let checkpoint_key = Entry::new(&Checkpoint::KEY, None::<&()>).key;
+    let mut checkpoint = None;
+    loop {
+        opening.ensure_wanted()?;
+        match reader.poll(Duration::from_millis(250)) {
+            Some(Ok(record)) => {
+                let entry =
+                    Entry { key: record.key().unwrap_or_default().into(), value: record.payload().map(Vec::from) };
+                let restored = if entry.key == checkpoint_key {
+                    entry.read_state().map(|read| checkpoint = read)
+                } else {
+                    shard.restore(&entry)
+                };
+                restored.with_context(|| format!("cannot restore the record at {changelog}/{}", record.offset()))?;
+                stall.since = Instant::now();
+            }
+            Some(Err(KafkaError::PartitionEOF(_))) => return Ok(checkpoint),
+            Some(Err(error)) if is_denial(&error) || error.rdkafka_error_code() == Some(Code::AutoOffsetReset) => {
+                bail!("cannot read {changelog}: {}", plainly(&error));
+            }
+            _ => stall.check()?,
+        }
+    }
+}
+
+/// Fails a restore that stands still although the brokers answer.
+struct Stall<'a> {
+    opening: &'a Opening,
+    changelog: &'a Partition,
+    since: Instant,
+}
+
+impl Stall<'_> {
+    fn check(&mut self) -> Result<()> {
+        let service = &self.opening.opener.service;
+        if service.monitor.health.in_outage() {
+            self.since = Instant::now();
+        }
+        let timeout = service.settings.stall_timeout;
+        ensure!(
+            self.since.elapsed() < timeout,
+            "the restore of {} made no progress for {timeout:?}; look for a transaction that hangs on it, \
+             with `kafka-transactions.sh find-hanging`",
+            self.changelog
+        );
+        Ok(())
+    }
+}

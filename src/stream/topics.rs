@@ -1,0 +1,185 @@
+//! The topics that `serve` writes: their names, what goes where, and the settings that they need.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
+
+use crate::event::Record;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Emotions,
+    Causes,
+    Alerts,
+    Summaries,
+    DeadLetters,
+    Rekey,
+    State,
+}
+
+impl Kind {
+    /// Those that hold the analyzer's records.
+    pub const EVENTS: [Self; 4] = [Self::Emotions, Self::Causes, Self::Alerts, Self::Summaries];
+
+    pub fn of(record: &Record) -> Self {
+        match record {
+            Record::Emotion(_) => Self::Emotions,
+            Record::Cause(_) => Self::Causes,
+            Record::Alert(_) => Self::Alerts,
+            Record::Summary(_) => Self::Summaries,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Emotions => "emotions",
+            Self::Causes => "causes",
+            Self::Alerts => "alerts",
+            Self::Summaries => "summaries",
+            Self::DeadLetters => "dead-letters",
+            Self::Rekey => "rekey",
+            Self::State => "state",
+        }
+    }
+
+    pub fn topic(self, prefix: &str) -> String {
+        format!("{prefix}.{}", self.name())
+    }
+
+    pub fn is_internal(self) -> bool {
+        matches!(self, Self::Rekey | Self::State)
+    }
+
+    pub fn needs(self) -> Vec<Need> {
+        // The longest text that is read fits in 1 MiB however it is escaped.
+        let size = |rule| Need { name: "max.message.bytes", value: "8388608", rule };
+        let same = |name, value| Need { name, value, rule: Rule::Same };
+        match self {
+            Self::Rekey => vec![
+                same("cleanup.policy", "delete"),
+                same("retention.ms", "-1"),
+                same("retention.bytes", "-1"),
+                // Purged records leave the disk with their segment.
+                Need { name: "segment.ms", value: "21600000", rule: Rule::Any },
+                size(Rule::AtLeast(1 << 20)),
+            ],
+            Self::State => vec![
+                same("cleanup.policy", "compact"),
+                // Deleted and expired text stays on the brokers until it is compacted away.
+                Need { name: "max.compaction.lag.ms", value: "21600000", rule: Rule::AtMost(7 * 24 * 3_600_000) },
+                Need { name: "segment.bytes", value: "67108864", rule: Rule::Any },
+                size(Rule::AtLeast(1 << 20)),
+            ],
+            _ => vec![size(Rule::Any)],
+        }
+    }
+}
+
+/// A topic setting, with the value that a new topic is given.
+#[derive(Clone, Copy, Debug)]
+pub struct Need {
+    pub name: &'static str,
+    pub value: &'static str,
+    rule: Rule,
+}
+
+/// What an existing topic may have.
+#[derive(Clone, Copy, Debug)]
+enum Rule {
+    Any,
+    Same,
+    AtLeast(i64),
+    AtMost(i64),
+}
+
+impl Need {
+    pub fn allows(&self, found: &str) -> bool {
+        match self.rule {
+            Rule::Any => true,
+            Rule::Same => found == self.value,
+            Rule::AtLeast(least) => found.parse().is_ok_and(|found: i64| found >= least),
+            Rule::AtMost(most) => found.parse().is_ok_and(|found: i64| found <= most),
+        }
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}={}", self.name, self.value)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Topics {
+    inputs: Vec<Arc<str>>,
+    written: BTreeMap<Kind, Arc<str>>,
+}
+
+impl Topics {
+    /// An output that `written` lacks is switched off. Without `Rekey`, the input is keyed by dialogue.
+    pub fn new(inputs: &[String], written: impl IntoIterator<Item = (Kind, String)>) -> Result<Self> {
+        let topics = Self {
+            inputs: inputs.iter().unique().map(|name| name.as_str().into()).collect(),
+            written: written.into_iter().map(|(kind, name)| (kind, name.into())).collect(),
+        };
+        ensure!(topics.written.contains_key(&Kind::State), "the state topic cannot be switched off");
+        ensure!(!topics.inputs.is_empty(), "name a topic to read with --input-topic");
+        ensure!(
+            !topics.is_keyed() || topics.inputs.len() == 1,
+            "--keyed works with one input topic; leave it out to read several"
+        );
+        let names = || topics.inputs.iter().chain(topics.written.values());
+        names().try_for_each(|name| Self::check_name(name))?;
+        if let Some(name) = names().duplicates().next() {
+            bail!("topic {name} is named twice; each input and output needs a topic of its own");
+        }
+        Ok(topics)
+    }
+
+    pub fn check_name(name: &str) -> Result<()> {
+        let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        ensure!(
+            legal && (1..250).contains(&name.len()),
+            "{name:?} is not a topic name, which has 1 to 249 letters, digits, dots, dashes and underscores"
+        );
+        Ok(())
+    }
+
+    pub fn inputs(&self) -> &[Arc<str>] {
+        &self.inputs
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = (Kind, &Arc<str>)> {
+        self.written.iter().map(|(&kind, name)| (kind, name))
+    }
+
+    pub fn get(&self, kind: Kind) -> Option<&Arc<str>> {
+        self.written.get(&kind)
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.get(Kind::Rekey).is_none()
+    }
+
+    pub fn state(&self) -> &Arc<str> {
+        &self.written[&Kind::State]
+    }
+
+    /// The topic whose partitions own the dialogues.
+    pub fn owner(&self) -> &Arc<str> {
+        self.get(Kind::Rekey).unwrap_or(&self.inputs[0])
+    }
+
+    /// The complaint about an owner topic whose partition count has changed.
+    pub(super) fn repartitioned(&self, before: usize, now: usize) -> String {
+        let hint = if self.is_keyed() { ", and leave out --keyed if it will change again" } else { "" };
+        format!(
+            "{} has {now} partitions and its state was laid out for {before}, so dialogues would lose their context; \
+             start afresh with a new --group and --state-topic{hint}",
+            self.owner()
+        )
+    }
+}
