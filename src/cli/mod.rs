@@ -7,8 +7,6 @@ mod file;
 mod formats;
 mod kafka;
 mod logging;
-mod logging;
-pub mod options;
 pub mod options;
 mod reasons;
 mod replay;
@@ -44,7 +42,6 @@ enum Command {
     Analyze(Box<analyze::Options>),
     /// Group the causes in emotion events by meaning: why people are upset
     Reasons(Box<reasons::Options>),
-    Analyze(analyze::Options),
     /// Read turns from Kafka and publish their emotions and causes
     Serve(Box<serve::Options>),
     /// Feed dead letters back in, once their cause is mended
@@ -61,7 +58,6 @@ impl Command {
         match self {
             Self::Analyze(options) => analyze::run(*options),
             Self::Reasons(options) => reasons::run(*options),
-            Self::Analyze(options) => analyze::run(options),
             Self::Serve(options) => serve::run(*options),
             Self::Replay(options) => replay::run(options),
             Self::Eval(options) => eval::run(options),
