@@ -26,6 +26,30 @@ pub struct InputOptions {
     /// How times are written where that is not plain, as in '%d/%m/%Y %H:%M'
     #[arg(long, value_name = "FORMAT")]
     time_format: Option<String>,
+    #[command(flatten)]
+    pub registry: RegistryOptions,
+}
+
+impl InputOptions {
+    /// For the records of a topic.
+    pub fn decoder(&self) -> Result<Decoder> {
+        let framing = match self.input_format {
+            Format::Auto => self.registry.framing()?,
+            Format::Json => Framing::Json,
+            Format::Avro => Framing::Avro(self.registry.connect()?),
+            Format::Csv | Format::Transcript => bail!(Misuse("a topic's --input-format is json or avro".into())),
+        };
+        Ok(Decoder::new(framing, self.rules()?))
+    }
+
+    pub fn rules(&self) -> Result<Rules> {
+        let mapping = self.mapping.as_deref().map(mapping).transpose().map_err(misuse)?;
+        Ok(Rules { mapping, pattern: self.pattern.clone(), time_format: self.time_format.clone() })
+    }
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct RegistryOptions {
     /// The schema registry, for Avro on topics
     #[arg(long, value_name = "URL")]
     schema_registry: Option<String>,
@@ -37,24 +61,13 @@ pub struct InputOptions {
     schema_registry_ca: Option<PathBuf>,
 }
 
-impl InputOptions {
-    /// For the records of a topic.
-    pub fn decoder(&self) -> Result<Decoder> {
-        let framing = match self.input_format {
-            Format::Auto if self.schema_registry.is_some() => Framing::Either(self.registry()?),
-            Format::Auto | Format::Json => Framing::Json,
-            Format::Avro => Framing::Avro(self.registry()?),
-            Format::Csv | Format::Transcript => bail!(Misuse("a topic's --input-format is json or avro".into())),
-        };
-        Ok(Decoder::new(framing, self.rules()?))
+impl RegistryOptions {
+    /// JSON, and Avro too where there is a registry.
+    pub fn framing(&self) -> Result<Framing, Misuse> {
+        Ok(if self.schema_registry.is_some() { Framing::Either(self.connect()?) } else { Framing::Json })
     }
 
-    pub fn rules(&self) -> Result<Rules> {
-        let mapping = self.mapping.as_deref().map(mapping).transpose().map_err(misuse)?;
-        Ok(Rules { mapping, pattern: self.pattern.clone(), time_format: self.time_format.clone() })
-    }
-
-    fn registry(&self) -> Result<Registry, Misuse> {
+    pub fn connect(&self) -> Result<Registry, Misuse> {
         let url = self.schema_registry.clone().ok_or(Misuse("Avro on a topic needs --schema-registry URL".into()))?;
         let (credentials, ca_file) = (self.schema_registry_auth.clone(), self.schema_registry_ca.clone());
         Registry::new(RegistryAccess { url, credentials, ca_file }).map_err(misuse)
@@ -80,7 +93,7 @@ impl OutputOptions {
     pub fn encoder(&self, input: &InputOptions) -> Result<Encoder> {
         Ok(match self.output_format {
             OutputFormat::Json => Encoder::Json,
-            OutputFormat::Avro => Encoder::avro(input.registry()?),
+            OutputFormat::Avro => Encoder::avro(input.registry.connect()?),
         })
     }
 }

@@ -12,8 +12,8 @@ const OFF: &str = "off";
 #[command(next_help_heading = "Kafka")]
 pub struct KafkaOptions {
     /// Brokers to start from, separated by commas
-    #[arg(long, value_name = "HOST:PORT")]
-    brokers: String,
+    #[arg(long, value_name = "HOST:PORT", required = true)]
+    pub brokers: Option<String>,
     /// A librdkafka property, as kcat takes it; repeat for more
     #[arg(short = 'X', long, value_name = "KEY=VALUE")]
     kafka_property: Vec<String>,
@@ -27,7 +27,7 @@ pub struct KafkaOptions {
 
 impl KafkaOptions {
     pub fn connection(&self) -> Result<Connection> {
-        connection(&self.brokers, &self.kafka_property)
+        connection(self.brokers.as_deref().unwrap_or_default(), &self.kafka_property)
     }
 
     pub fn group(&self) -> &str {

@@ -4,20 +4,23 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
 use super::Misuse;
 use super::file::InputFile;
+use super::formats::RegistryOptions;
+use super::kafka::KafkaOptions;
 use super::options::{ModelOptions, duration};
-use crate::codec::{BadRecord, file, parse_time, read_event};
+use crate::codec::{DecodeError, Decoder, Rules, file, parse_time, read_event};
 use crate::dialogue::{Emotion, Role};
 use crate::event::{EmotionEvent, Record};
 use crate::model::{self, Model};
 use crate::reasons::{Mentions, Period, Query};
 use crate::report::{self, Report, html::Page};
+use crate::stream::{self, Kind};
 
 /// How many reasons people are shown.
 const TOP: usize = 10;
@@ -26,8 +29,9 @@ const BAD_OPENING: u64 = 5;
 const NOT_EVENTS: &str = "reasons reads emotion events; for turns, run `emocause analyze FILE | emocause reasons`";
 
 #[derive(Debug, Args)]
+#[command(mut_arg("brokers", |brokers| brokers.required(false)))]
 pub struct Options {
-    /// Emotion events, as `analyze --format json` prints them, or - for standard input [default: -]
+    /// Emotion events, as `analyze --format json` prints them, or - for standard input [default: the topic with --brokers, or else -]
     file: Option<PathBuf>,
     /// How the reasons are written
     #[arg(long, default_value = "text")]
@@ -51,6 +55,13 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     top: Option<NonZeroUsize>,
     #[command(flatten)]
+    kafka: KafkaOptions,
+    /// Another name for PREFIX.emotions
+    #[arg(long, value_name = "TOPIC")]
+    emotions_topic: Option<String>,
+    #[command(flatten)]
+    registry: RegistryOptions,
+    #[command(flatten)]
     model: ModelOptions,
 }
 
@@ -62,25 +73,25 @@ pub enum Format {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let mut findings = Findings::new(options.query()?, options.format);
-    let file = InputFile::open(options.file.unwrap_or("-".into()))?;
+    let query = options.query()?;
+    let mut findings = Findings::new(query.clone(), options.format);
     let mut model = model::load(&options.model.settings())?;
     let (mut good, mut bad) = (0u64, 0u64);
-    let mut take = |place: &str, event: Result<Option<EmotionEvent>, BadRecord>| {
+    options.read(&query, |place, event| {
         match event {
             Ok(event) => {
                 good += 1;
                 event.into_iter().for_each(|event| findings.add(event));
             }
-            Err(error) => {
+            Err(outage @ DecodeError::Outage(_)) => bail!(outage),
+            Err(DecodeError::Bad(error)) => {
                 bad += 1;
                 tracing::error!("{place}: {error}");
             }
         }
         ensure!(good > 0 || bad < BAD_OPENING, NOT_EVENTS);
         Ok(())
-    };
-    file.read(file::Format::Json, false, &mut |record| take(&record.place, record.json.and_then(read_event)))?;
+    })?;
     ensure!(good > 0 || bad == 0, NOT_EVENTS);
     findings.print(&mut *model, options.top)?;
     ensure!(bad == 0, "{bad} of {} records could not be read, and the reasons leave them out", good + bad);
@@ -142,6 +153,29 @@ impl Report for Findings {
 }
 
 impl Options {
+    fn read(
+        &self,
+        query: &Query,
+        mut each: impl FnMut(&str, Result<Option<EmotionEvent>, DecodeError>) -> Result<()>,
+    ) -> Result<()> {
+        if self.file.is_some() || self.kafka.brokers.is_none() {
+            let file = InputFile::open(self.file.clone().unwrap_or("-".into()))?;
+            return file.read(file::Format::Json, false, &mut |record| {
+                each(&record.place, record.json.and_then(read_event).map_err(Into::into))
+            });
+        }
+        let topic = self.kafka.topic(Kind::Emotions, self.emotions_topic.as_deref());
+        let topic = topic.ok_or(Misuse("reasons are drawn from the emotions topic, which is switched off".into()))?;
+        let mut decoder = Decoder::new(self.registry.framing()?, Rules::default());
+        // An event is written after its turn, so none that is wanted lies before this.
+        let since = query.period.map(|period| period.with_previous().start);
+        let read = ProgressBar::no_length().with_style(ProgressStyle::with_template("{human_pos} events read")?);
+        stream::read_topic(&self.kafka.connection()?, self.kafka.group(), &topic.into(), since, |origin, value| {
+            read.inc(1);
+            each(origin, decoder.decode_event(value))
+        })
+    }
+
     fn query(&self) -> Result<Query, Misuse> {
         if let Some(emotion) = self.emotion.iter().find(|emotion| !emotion.is_felt()) {
             return Err(Misuse(format!("--emotion {emotion} has no causes; name an emotion that is felt")));

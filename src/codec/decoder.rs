@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use regex::Regex;
 
 use super::avro::{self, Registry, WriterSchemas};
-use super::{BadRecord, DecodeError, MAX_RECORD_BYTES, Mapping, Reason, json, turn};
+use super::{BadRecord, DecodeError, MAX_RECORD_BYTES, Mapping, Reason, json, read_event, turn};
 use crate::dialogue::{Action, Change};
+use crate::event::EmotionEvent;
 
 /// A record as it was read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,6 +68,11 @@ impl Decoder {
                 .map_err(|bad| bad.reason.because(format!("in result {number} of the mapping, {bad}")))
         });
         Ok(changes.collect::<Result<_, _>>()?)
+    }
+
+    /// For emocause's own topics; see [`read_event`].
+    pub fn decode_event(&mut self, value: &[u8]) -> Result<Option<EmotionEvent>, DecodeError> {
+        Ok(read_event(&self.unframe(value)?)?)
     }
 
     fn unframe<'a>(&mut self, value: &'a [u8]) -> Result<Cow<'a, [u8]>, DecodeError> {

@@ -12,6 +12,7 @@ use prometheus::{
 use super::locked;
 use crate::codec::Reason;
 use crate::dialogue::{Departure, Emotion};
+use crate::event::AlertStatus;
 use crate::model::Usage;
 
 const SECONDS: &[f64] =
@@ -30,6 +31,10 @@ pub enum Fact {
     Event(Emotion),
     /// A record of this kind of output.
     Published(&'static str),
+    Alert {
+        status: AlertStatus,
+        stale: bool,
+    },
     Departed(Departure),
 }
 
@@ -44,6 +49,7 @@ pub struct Metrics {
     dead_letters: IntCounterVec,
     events: IntCounterVec,
     published: IntCounterVec,
+    alerts: IntCounterVec,
     expired: IntCounter,
     evicted: IntCounter,
     lag: IntGaugeVec,
@@ -98,6 +104,12 @@ impl Metrics {
             dead_letters: counters("dead_letters_total", "Records that could not be used.", "reason", &reasons)?,
             events: counters("events_total", "Emotion events, without retractions.", "emotion", &emotions)?,
             published: counters("published_total", "Records published on each output.", "output", &outputs)?,
+            alerts: counters(
+                "alerts_total",
+                "Alerts raised for a fresh turn, raised stale, and cleared.",
+                "status",
+                &["raised", "stale", "cleared"],
+            )?,
             expired: counter("dialogues_expired_total", "Dialogues forgotten after their idle time.")?,
             evicted: counter("dialogues_evicted_total", "Dialogues forgotten early to keep within --memory.")?,
             lag: gauges("lag", "Offsets not yet committed, in each partition owned here.", &["topic", "partition"])?,
@@ -136,6 +148,10 @@ impl Metrics {
                 Fact::DeadLetter(reason) => self.dead_letters.with_label_values(&[reason.label()]).inc(),
                 Fact::Event(emotion) => self.events.with_label_values(&[emotion.name()]).inc(),
                 Fact::Published(output) => self.published.with_label_values(&[output]).inc(),
+                Fact::Alert { status: AlertStatus::Cleared, .. } => self.alerts.with_label_values(&["cleared"]).inc(),
+                Fact::Alert { stale, .. } => {
+                    self.alerts.with_label_values(&[if stale { "stale" } else { "raised" }]).inc()
+                }
                 Fact::Departed(Departure::Expired) => self.expired.inc(),
                 Fact::Departed(Departure::Evicted) => self.evicted.inc(),
             }

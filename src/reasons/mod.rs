@@ -94,9 +94,7 @@ impl Mentions {
         progress: impl FnMut(usize, usize),
     ) -> Result<Digest> {
         let Query { emotions, period, by, .. } = self.query.clone();
-        // An input that begins late in the period before would make every reason look new or rising.
-        let compares =
-            period.zip(self.seen).is_some_and(|(period, seen)| period.with_previous().step(seen.start, 4) == 0);
+        let compares = period.zip(self.seen).is_some_and(|(period, seen)| seen.start < period.start);
         let chart = period.map(Period::with_previous).or(self.seen).filter(|chart| chart.start < chart.end);
         let frame = Frame { period, compares, chart, by, sample: self.sample };
 
@@ -122,7 +120,7 @@ impl Digest {
     /// Why the result is emptier than its reader may expect.
     pub fn hints(&self) -> impl Iterator<Item = String> {
         let no_events = self.period.and_then(|period| match self.seen {
-            None => Some("no event has a timestamp, which --since needs".into()),
+            None => Some(format!("found no event with a timestamp since {}", period.start)),
             Some(Period { end, .. }) if end < period.start => {
                 Some(format!("the last event is older than --since; add --until {end}"))
             }

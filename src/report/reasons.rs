@@ -61,8 +61,15 @@ pub(super) fn notes(digest: &Digest) -> Vec<String> {
     if frame.sample > 1 {
         notes.push(format!("Counts are estimated from one dialogue in {}.", frame.sample));
     }
-    if period.is_some() && *dialogues > 0 && !frame.compares {
-        notes.push("No trends: the events do not cover the period before.".into());
+    if let Some((period, seen)) = period.zip(*seen).filter(|_| *dialogues > 0) {
+        if !frame.compares {
+            notes.push("No trends: there are no events from the period before.".into());
+        } else if period.with_previous().step(seen.start, 20) > 0 {
+            notes.push(format!(
+                "The period before has events only from {} on, so rises may be overstated.",
+                minute(seen.start)
+            ));
+        }
     }
     notes
 }

@@ -130,10 +130,10 @@ impl Analysis {
             }
             parcel.public.push(Outgoing { topic: topic.clone(), partition: None, message });
             parcel.facts.push(Fact::Published(kind.name()));
-            if let Record::Emotion(event) = record
-                && !event.retracted
-            {
-                parcel.facts.push(Fact::Event(event.emotion));
+            match record {
+                Record::Emotion(event) if !event.retracted => parcel.facts.push(Fact::Event(event.emotion)),
+                Record::Alert(alert) => parcel.facts.push(Fact::Alert { status: alert.status, stale: alert.stale }),
+                _ => {}
             }
         }
         Ok(())

@@ -1,24 +1,21 @@
 //! Feeds dead letters back in, each once.
 
-use std::collections::BTreeSet;
 use std::slice;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow};
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::{Message as _, Offset};
 
 use super::bookmark::{Bookmark, Bookmarks};
-use super::client::{Witness, is_denial, plainly};
-use super::message::{Outgoing, Partition, Received};
+use super::client::{Witness, plainly};
+use super::message::{Outgoing, Received};
 use super::outbox::Outbox;
 use super::probe::{self, patiently};
+use super::scan::Scan;
 use super::{Cluster, Connection, Layout, dead_letter};
 
 const TRANSACTION_BYTES: usize = 1 << 20;
-const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Replay {
     pub connection: Connection,
@@ -48,7 +45,7 @@ impl Replay {
         // The id is the same for every run, so a second run fences the first and cannot repeat it.
         let outbox = Outbox::new(&self.connection, &Layout::unchecked(0), Some(&self.group))?;
         let reader: BaseConsumer<Witness> = self.connection.client(&[("group.id", &self.group)], Witness::default())?;
-        let (ends, mut unfinished) = patiently(|| {
+        let mut letters = patiently(|| {
             let partitions = cluster.probe.partitions(slice::from_ref(topic))?;
             let (done, ends) =
                 (probe::committed(&reader, &partitions)?, cluster.probe.offsets(&partitions, Offset::End)?);
@@ -61,36 +58,25 @@ impl Replay {
                     .unwrap_or(0)
                     .max(*start);
             }
-            reader.assign(&Partition::list(starts.iter().map(|(it, &start)| (it, Offset::Offset(start))))?)?;
-            Ok((ends, partitions.iter().map(|partition| partition.index).collect::<BTreeSet<_>>()))
+            Scan::start(&reader, topic, &starts, ends)
         })
         .map_err(|error| anyhow!("cannot read {topic} in group {}: {}", self.group, plainly(&error)))?;
 
-        let (mut replayed, mut heard_at) = (Replayed::default(), Instant::now());
-        let (mut records, mut bookmarks, mut bytes) = (Vec::new(), Bookmarks::new(), 0);
-        while !unfinished.is_empty() {
-            match reader.poll(Duration::from_secs(1)) {
-                Some(Ok(letter)) => {
-                    heard_at = Instant::now();
-                    let letter = Received::new(Partition { topic: topic.clone(), index: letter.partition() }, &letter);
-                    if letter.offset >= ends[&letter.partition] {
-                        unfinished.remove(&letter.partition.index);
-                    } else {
-                        bytes += letter.message.size();
-                        bookmarks.insert(letter.partition.clone(), Bookmark { next: letter.offset + 1, note: None });
-                        records.extend(self.address(letter, &mut replayed));
-                    }
-                }
-                Some(Err(KafkaError::PartitionEOF(index))) => drop(unfinished.remove(&index)),
-                Some(Err(error)) if is_denial(&error) => bail!("cannot read {topic}: {}", plainly(&error)),
-                _ => ensure!(heard_at.elapsed() < GIVE_UP_AFTER, "{topic} has stopped answering; run replay again"),
+        let mut replayed = Replayed::default();
+        loop {
+            let (mut records, mut bookmarks, mut bytes) = (Vec::new(), Bookmarks::new(), 0);
+            while bytes < TRANSACTION_BYTES
+                && let Some(letter) = letters.next()?
+            {
+                bytes += letter.message.size();
+                bookmarks.insert(letter.partition.clone(), Bookmark { next: letter.offset + 1, note: None });
+                records.extend(self.address(letter, &mut replayed));
             }
-            if !bookmarks.is_empty() && (bytes >= TRANSACTION_BYTES || unfinished.is_empty()) {
-                outbox.transact(&records, &bookmarks, || reader.group_metadata())?;
-                (records, bookmarks, bytes) = Default::default();
+            if bookmarks.is_empty() {
+                return Ok(replayed);
             }
+            outbox.transact(&records, &bookmarks, || reader.group_metadata())?;
         }
-        Ok(replayed)
     }
 
     fn address(&self, letter: Received, replayed: &mut Replayed) -> Option<Outgoing> {
