@@ -3,7 +3,7 @@
 
 .MessageAttributes as $attributes
 | if .Message then .Message | fromjson end
-| ($attributes.MessageVisibility.Value // $headers.MessageVisibility // "ALL") as $visibility
+| ($attributes.MessageVisibility.Value // .MessageVisibility // $headers.MessageVisibility // "ALL") as $visibility
 | (.InitialContactId // $attributes.InitialContactId.Value // .ContactId
    // error("not an Amazon Connect chat record: it has no `InitialContactId`")) as $contact
 | {dialogue_id: $contact, timestamp: .AbsoluteTime}

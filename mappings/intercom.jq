@@ -27,7 +27,8 @@ def is_public: .part_type as $type | any("comment", "open", "close", "assignment
   elif $topic == "conversation_part.redacted" and .type == "conversation_part" then
     {action: "delete", dialogue_id: .conversation_id, turn_id: .id}
   elif .type == "conversation" then
-    (.created_at as $opened | .source // .conversation_message // empty | .created_at //= $opened | message($conversation)),
+    (.created_at as $opened | .source // .conversation_message // empty
+     | .id //= "source" | .created_at //= $opened | message($conversation)),
     (.conversation_parts.conversation_parts[]? | select(is_public) | message($conversation)),
     (select($topic == "conversation.admin.closed") | {action: "close", dialogue_id: $conversation, timestamp: .updated_at})
   else empty end

@@ -1,7 +1,11 @@
 //! Tests that drive the real binary. They share one test binary, which links once.
 
 mod analyze;
+mod avro;
 mod common;
+mod config;
+mod exports;
+mod mappings;
 mod page;
 mod reasons;
 #[cfg(feature = "train")]

@@ -62,10 +62,9 @@ fn decode(schema: &Schema, references: &[Schema], datum: &mut &[u8]) -> AvroResu
     GenericDatumReader::builder(schema).writer_schemata(schemata)?.build()?.read_value(datum)
 }
 
-/// A bad length would ask for gigabytes, and a recursive schema for the whole stack.
+/// A bad length would ask for gigabytes.
 pub fn limit_decoding() {
     util::max_allocation_bytes(64 << 20);
-    util::max_decode_recursion_depth(64);
 }
 
 pub fn to_json(value: Value) -> Result<Vec<u8>, BadRecord> {

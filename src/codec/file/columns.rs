@@ -42,6 +42,8 @@ const NAMES: [(&str, &str); 13] = [
     ("public", "public is_public"),
 ];
 
+const IDS: [&str; 3] = ["dialogue_id", "turn_id", "reply_to"];
+
 static ROUNDED_ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d(?:[.,]\d+)?[eE]\+\d+$").expect("it is fixed"));
 static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d\d?:\d\d").expect("it is fixed"));
 
@@ -76,7 +78,10 @@ impl Columns {
         if !fields.contains_key("dialogue_id") && !fields.contains_key("reply_to") {
             tracing::warn!("no column such as dialogue_id or conversation_id, so each row stands alone");
         }
-        let meta = header.iter().zip(0..).filter_map(|(name, at)| Some((name.strip_prefix("meta.")?.to_owned(), at)));
+        let meta = header
+            .iter()
+            .zip(0..)
+            .filter_map(|(name, at)| Some((name.to_lowercase().strip_prefix("meta.")?.to_owned(), at)));
         Self { fields, meta: meta.collect() }
     }
 
@@ -90,10 +95,7 @@ impl Columns {
             return Ok(None);
         }
         let invalid = |why: String| Err(Reason::InvalidField.because(why));
-        if let Some(id) = ["dialogue_id", "turn_id", "reply_to"]
-            .into_iter()
-            .find(|id| cell(id).is_some_and(|id| ROUNDED_ID.is_match(id)))
-        {
+        if let Some(id) = IDS.into_iter().find(|id| cell(id).is_some_and(|id| ROUNDED_ID.is_match(id))) {
             return invalid(format!("a spreadsheet has rounded `{id}`; export it again with the column as text"));
         }
         let timestamp = match (cell("date"), cell("timestamp")) {
@@ -111,6 +113,12 @@ impl Columns {
         meta.extend(self.meta.iter().map(|(name, at)| (name.clone(), filled(*at).into())));
 
         let mut turn = Value::from_iter(self.fields.keys().map(|&field| (field, cell(field))));
+        // Data frames write a column of whole numbers with gaps as 17.0.
+        for id in IDS {
+            turn[id] = cell(id)
+                .map(|id| id.strip_suffix(".0").filter(|whole| whole.parse::<u64>().is_ok()).unwrap_or(id))
+                .into();
+        }
         turn["text"] = self.fields.get("text").and_then(|&at| row.get(at)).copied().into();
         turn["role"] = cell("role").or(cell("speaker").filter(|name| role_named(name).is_some())).into();
         turn["timestamp"] = timestamp.into();

@@ -18,13 +18,13 @@ fn opens_array(line: &Line) -> bool {
     inside.is_some_and(|inside| matches!(inside.trim_ascii_start().first(), None | Some(b'{' | b']')))
 }
 
-pub fn read(lines: impl Iterator<Item = io::Result<Line>>, sink: Sink) -> Result<()> {
-    let mut lines = lines.skip_while(|line| line.as_ref().is_ok_and(|line| line.content().is_empty())).peekable();
-    if matches!(lines.peek(), Some(Ok(first)) if opens_array(first) || first.content() == b"{") {
-        return read_by_brackets(lines, sink);
-    }
-    for line in lines {
-        let line = line?;
+pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, sink: Sink) -> Result<()> {
+    let mut seen_json = false;
+    while let Some(line) = lines.next().transpose()? {
+        if !seen_json && (opens_array(&line) || line.content() == b"{") {
+            return read_by_brackets([Ok(line)].into_iter().chain(lines), sink);
+        }
+        seen_json |= opens_json(&line);
         if !line.continues && !line.content().is_empty() {
             let json = if line.is_too_long() { Err(BadRecord::too_large()) } else { Ok(line.content()) };
             sink(Record::at_line(line.number, json))?;

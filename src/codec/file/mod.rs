@@ -86,12 +86,14 @@ fn detect(lines: &mut Lines<impl BufRead>, source: &Source) -> Result<(Format, V
     let (mut opening, mut spoken) = (Vec::new(), 0);
     for line in lines.take(OPENING_LINES) {
         let line = line?;
-        spoken += usize::from(transcript::opens_turn(&line));
-        let format = match () {
-            () if json::opens_json(&line) => Some(Format::Json),
-            () if csv::is_header(&line, source.mapped) => Some(Format::Csv),
-            // One line with a colon may be a title, or a bad line.
-            () => (spoken > 1).then_some(Format::Transcript),
+        let format = if transcript::opens_turn(&line) {
+            // It may yet be a bad line, or a note above a table's header.
+            spoken += 1;
+            None
+        } else if json::opens_json(&line) {
+            Some(if spoken > 1 { Format::Transcript } else { Format::Json })
+        } else {
+            csv::is_header(&line, source.mapped).then_some(Format::Csv)
         };
         opening.push(line);
         if let Some(format) = format {

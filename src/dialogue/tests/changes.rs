@@ -18,6 +18,12 @@ fn a_late_turn_takes_its_place_and_sees_only_earlier_turns() {
 }
 
 #[test]
+fn a_sequence_orders_turns_of_the_same_time() {
+    let turns = [(1, "b"), (0, "a"), (2, "c")].map(|(n, id)| Change { sequence: Some(n), ..at(7, post(id)) });
+    assert_eq!(story(turns), ["b", "a", "c b a"]);
+}
+
+#[test]
 fn a_long_silence_ends_the_context() {
     assert_eq!(story([at(0, post("a")), post("b"), at(500, post("c")), at(501, post("d"))]), ["a", "b a", "c", "d c"]);
     assert_eq!(story([at(500, post("b")), at(0, post("a")), at(501, post("c"))]), ["b", "a", "c b"]);
