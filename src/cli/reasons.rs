@@ -118,9 +118,10 @@ impl Findings {
     }
 
     pub fn print(self, model: &mut dyn Model, top: Option<NonZeroUsize>) -> Result<()> {
-        let style = ProgressStyle::with_template("grouping causes {wide_bar} {pos}/{len}, {eta} left")?;
+        let style = ProgressStyle::with_template("{msg} causes {wide_bar} {pos}/{len}, {eta} left")?;
         let bar = ProgressBar::no_length().with_style(style);
-        let progress = |done, all| {
+        let progress = |stage, done, all| {
+            bar.set_message(format!("{stage:?}"));
             bar.set_length(all as u64);
             bar.set_position(done as u64);
         };

@@ -8,9 +8,9 @@ use std::cmp::Reverse;
 pub(super) const ROUND: usize = 1500;
 
 /// The mean cosine at which a lone text joins a group...
-const ALIKE: f32 = 0.36;
+const ALIKE: f32 = 0.32;
 /// ...and at which two groups of `ESTABLISHED` texts join. Each is a reason in its own right by then.
-const ALIKE_WHEN_ESTABLISHED: f32 = 0.46;
+const ALIKE_WHEN_ESTABLISHED: f32 = 0.42;
 const ESTABLISHED: usize = 20;
 
 #[derive(Debug, Default)]

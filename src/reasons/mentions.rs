@@ -28,6 +28,12 @@ pub(super) struct Mention {
     pub cause: Quote,
 }
 
+impl Mention {
+    pub fn blamed_turn(&self) -> (u64, &str) {
+        (self.dialogue, &self.cause.turn_id)
+    }
+}
+
 #[derive(Debug)]
 pub struct Mentions {
     pub query: Query,

@@ -1,6 +1,7 @@
 //! Causes grouped by meaning across dialogues: why people are upset.
 
 mod groups;
+mod meanings;
 mod mentions;
 mod period;
 mod reason;
@@ -51,6 +52,12 @@ impl Query {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    Encoding,
+    Grouping,
+}
+
 /// The reasons, and what they were drawn from.
 #[derive(Debug)]
 pub struct Digest {
@@ -91,7 +98,7 @@ impl Mentions {
     pub fn digest(
         self,
         meanings: impl FnMut(&[&str]) -> Result<Vec<Vec<f32>>>,
-        progress: impl FnMut(usize, usize),
+        progress: impl FnMut(Stage, usize, usize),
     ) -> Result<Digest> {
         let Query { emotions, period, by, .. } = self.query.clone();
         let compares = period.zip(self.seen).is_some_and(|(period, seen)| seen.start < period.start);
@@ -99,10 +106,9 @@ impl Mentions {
         let frame = Frame { period, compares, chart, by, sample: self.sample };
 
         let mentions = self.in_order();
-        let mut themes = themes::themes(&mentions, meanings, progress)?;
-        themes.retain(|theme| !theme.vague);
+        let themes = themes::themes(&mentions, &frame, meanings, progress)?;
         let sections = themes.iter().flat_map(|theme| {
-            let sections = theme.mentions.iter().copied().into_group_map_by(|mention| &mention.section);
+            let sections = theme.iter().copied().into_group_map_by(|mention| &mention.section);
             sections.into_iter().sorted_by_key(|section| section.0)
         });
         let reasons =
@@ -110,7 +116,7 @@ impl Mentions {
 
         let current = |mention: &&Mention| frame.is_current(mention).then_some(mention.dialogue);
         let all: HashSet<_> = mentions.iter().filter_map(current).collect();
-        let explained: HashSet<_> = themes.iter().flat_map(|theme| &theme.mentions).filter_map(current).collect();
+        let explained: HashSet<_> = themes.iter().flatten().filter_map(current).collect();
         let (dialogues, vague_dialogues) = (all.len() * frame.sample, (all.len() - explained.len()) * frame.sample);
         Ok(Digest { reasons, emotions, dialogues, vague_dialogues, period, seen: self.seen, frame })
     }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Frame;
+use super::meanings::wording;
 use super::mentions::Mention;
 use crate::dialogue::{Emotion, Meta, Role};
 use crate::event::rounded;
@@ -73,7 +74,7 @@ impl Reason {
         let (now, before): (Vec<_>, Vec<_>) = mentions.iter().copied().partition(|mention| frame.is_current(mention));
         let typical = now.first()?;
         let (count, previous) = (dialogues(&now), frame.compares.then(|| dialogues(&before)));
-        let blamed = now.iter().unique_by(|it| (it.dialogue, &it.cause.turn_id)).map(|it| it.cause.role).counts();
+        let blamed = now.iter().unique_by(|it| it.blamed_turn()).map(|it| it.cause.role).counts();
         let share =
             |role| rounded(*blamed.get(&Some(role)).unwrap_or(&0) as f32 / blamed.values().sum::<usize>() as f32);
         let emotions = now.iter().map(|mention| mention.emotion).counts();
@@ -111,7 +112,8 @@ fn dialogues(mentions: &[&Mention]) -> usize {
 
 /// They are spread over the group, so that the reader sees how well it holds together.
 fn quotes(typical_first: &[&Mention]) -> Vec<String> {
-    let distinct = typical_first.iter().unique_by(|it| it.wording()).unique_by(|it| it.dialogue).collect_vec();
+    let distinct =
+        typical_first.iter().unique_by(|it| wording(&it.cause.span.text)).unique_by(|it| it.dialogue).collect_vec();
     let stride = (distinct.len() / (QUOTES + 1)).max(1);
     distinct.into_iter().step_by(stride).take(QUOTES).map(|mention| mention.cause.span.text.clone()).collect()
 }

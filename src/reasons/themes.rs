@@ -1,86 +1,74 @@
-//! Sorts mentions into themes by the meaning of their words.
+//! Picks each speaker's main causes, and sorts them into themes by meaning.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use half::f16;
-use half::slice::HalfFloatSliceExt;
 use itertools::Itertools;
 
 use super::groups::{Groups, ROUND, dot};
+use super::meanings::{Meaning, meanings};
 use super::mentions::Mention;
+use super::{Frame, Stage};
+use crate::dialogue::Role;
 
-/// Complaints that name no fault. They are common, and no one can act on them.
-const VAGUE: &[&str] = &[
-    "it is still not working",
-    "the issue is not resolved",
-    "same problem again",
-    "this keeps happening",
-    "I already tried that",
-    "that does not help",
-    "nobody is helping me",
-    "terrible customer service",
-    "you do not care about your customers",
-    "this is ridiculous",
-    "I am very disappointed",
-    "I am so frustrated",
-    "we are sorry for the inconvenience",
-];
-/// The mean cosine to one of them at which a theme is vague too.
-const VAGUE_LIKENESS: f32 = 0.5;
+/// A cause that is this close to a vague phrase says no more than the phrase does.
+const TOO_VAGUE: f32 = 0.7;
+/// A long quote touches on much, so it looks typical, but it makes a poor name.
+const HEADLINE_WORDS: usize = 10;
+const COST_OF_A_WORD: f32 = 0.01;
 
-/// Mentions that mean much the same.
-pub(super) struct Theme<'a> {
-    /// The most typical first.
-    pub mentions: Vec<&'a Mention>,
-    pub vague: bool,
-}
-
+/// Each theme's mentions mean much the same. The most typical comes first.
 pub(super) fn themes<'a>(
     mentions: &[&'a Mention],
-    mut meanings: impl FnMut(&[&str]) -> Result<Vec<Vec<f32>>>,
-    mut progress: impl FnMut(usize, usize),
-) -> Result<Vec<Theme<'a>>> {
-    let wordings = by_wording(mentions);
-    let (mut groups, mut vectors) = (Groups::default(), Vec::<Vec<f16>>::new());
-    for round in wordings.chunks(ROUND) {
-        progress(vectors.len(), wordings.len());
-        let round = meanings(&round.iter().map(|same| &*same[0].cause.span.text).collect_vec())?;
-        vectors.extend(round.iter().map(|vector| vector.iter().copied().map(f16::from_f32).collect()));
-        groups.add_round(round);
+    frame: &Frame,
+    encode: impl FnMut(&[&str]) -> Result<Vec<Vec<f32>>>,
+    mut progress: impl FnMut(Stage, usize, usize),
+) -> Result<Vec<Vec<&'a Mention>>> {
+    let (meanings, which) = meanings(mentions, encode, |done, all| progress(Stage::Encoding, done, all))?;
+    let mut by_meaning = BTreeMap::<_, Vec<_>>::new();
+    for main in main_causes(mentions, frame, |at| meanings[which[at]].vagueness) {
+        by_meaning.entry(which[main]).or_default().push(mentions[main]);
     }
-    let vague = meanings(VAGUE)?;
-    let theme = |members: Vec<usize>| {
-        let mut mean = vec![0.0; vague[0].len()];
-        for vector in members.iter().map(|&member| vectors[member].to_f32_vec()) {
-            mean.iter_mut().zip(vector).for_each(|(mean, value)| *mean += value / members.len() as f32);
-        }
-        let typicality = members.iter().map(|&member| (member, dot(&mean, &vectors[member].to_f32_vec())));
-        let typical_first = typicality.sorted_by(|a, b| b.1.total_cmp(&a.1));
-        Theme {
-            mentions: typical_first.flat_map(|(member, _)| wordings[member].iter().copied()).collect(),
-            vague: vague.iter().any(|phrase| dot(&mean, phrase) >= VAGUE_LIKENESS),
-        }
-    };
-    Ok(groups.into_members().map(theme).collect())
+    // A wording weighs the same however often it is said, so a canned line cannot take a theme over.
+    let wordings = by_meaning.into_iter().map(|(which, mentions)| (&meanings[which], mentions)).collect_vec();
+    let mut groups = Groups::default();
+    for (round, some) in wordings.chunks(ROUND).enumerate() {
+        progress(Stage::Grouping, round * ROUND, wordings.len());
+        groups.add_round(some.iter().map(|(meaning, _)| meaning.vector()).collect());
+    }
+    Ok(groups.into_members().map(|members| typical_first(members.iter().map(|&at| &wordings[at]).collect())).collect())
 }
 
-/// Canned lines and repeated quotes are encoded once, and weigh no more than other wordings.
-fn by_wording<'a>(mentions: &[&'a Mention]) -> Vec<Vec<&'a Mention>> {
-    let (mut wordings, mut known) = (Vec::<Vec<_>>::new(), HashMap::new());
-    for &mention in mentions {
-        let at = *known.entry(mention.wording()).or_insert_with(|| {
-            wordings.push(Vec::new());
-            wordings.len() - 1
+/// For each speaker, the turn that is blamed most, and the one blamed most of the customers' own.
+/// Counting every cause would let the small talk of support outweigh the faults that began it.
+fn main_causes(mentions: &[&Mention], frame: &Frame, vagueness: impl Fn(usize) -> f32) -> impl Iterator<Item = usize> {
+    let telling = (0..mentions.len()).filter(|&at| vagueness(at) < TOO_VAGUE);
+    let speakers = telling.into_group_map_by(|&at| {
+        let Mention { dialogue, speaker, section, .. } = mentions[at];
+        (dialogue, speaker, section, frame.is_current(mentions[at]))
+    });
+    let weight = |at: usize| mentions[at].cause.confidence * (1.0 - vagueness(at));
+    let main = speakers.into_values().flat_map(|all| {
+        let turns = all.into_iter().into_group_map_by(|&at| mentions[at].blamed_turn()).into_values();
+        let blamed = turns.filter_map(|quotes| {
+            let blame: f32 = quotes.iter().map(|&at| weight(at)).sum();
+            Some((quotes.into_iter().max_by(|&a, &b| weight(a).total_cmp(&weight(b)))?, blame))
         });
-        wordings[at].push(mention);
-    }
-    wordings
+        let ranked = blamed.sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))).map(|(at, _)| at).collect_vec();
+        let own = ranked.iter().find(|&&at| matches!(mentions[at].cause.role, None | Some(Role::Customer)));
+        [ranked.first().copied(), own.copied()]
+    });
+    main.flatten().sorted().dedup()
 }
 
-impl Mention {
-    /// The same for quotes that differ only in case and punctuation.
-    pub(super) fn wording(&self) -> String {
-        self.cause.span.text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-    }
+fn typical_first<'a>(wordings: Vec<&(&Meaning, Vec<&'a Mention>)>) -> Vec<&'a Mention> {
+    let add = |sum: Vec<f32>, vector: Vec<f32>| sum.into_iter().zip(vector).map(|(sum, value)| sum + value).collect();
+    let centre = wordings.iter().map(|(meaning, _)| meaning.vector()).reduce(add).unwrap_or_default();
+    let length = dot(&centre, &centre).sqrt();
+    let ranked = wordings.into_iter().map(|(meaning, mentions)| {
+        let words = mentions[0].cause.span.text.split_whitespace().count();
+        let wordiness = words.saturating_sub(HEADLINE_WORDS) as f32 * COST_OF_A_WORD;
+        (dot(&centre, &meaning.vector()) / length - wordiness, mentions)
+    });
+    ranked.sorted_by(|a, b| b.0.total_cmp(&a.0)).flat_map(|(_, mentions)| mentions.iter().copied()).collect()
 }
