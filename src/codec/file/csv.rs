@@ -12,6 +12,7 @@ use super::{Line, OPENING_LINES, Record, Sink};
 use crate::codec::{BadRecord, MAX_RECORD_BYTES, Reason, json};
 
 const MAX_COLUMNS: usize = 4096;
+const MAX_HEADER_BYTES: usize = 64 * 1024;
 
 pub fn is_header(line: &Line, mapped: bool) -> bool {
     header(line, mapped).is_some()
@@ -61,6 +62,9 @@ pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, mapped: bool, sin
 
 /// The separator and the names. A mapping may read any columns, so for one any line of several cells will do.
 fn header(line: &Line, mapped: bool) -> Option<(u8, Vec<String>)> {
+    if line.bytes.len() > MAX_HEADER_BYTES {
+        return None;
+    }
     let bytes = [String::from_utf8_lossy(&line.bytes).as_bytes(), b"\n"].concat();
     let split = |delimiter| {
         let mut row = Row::new(delimiter, bytes.len());

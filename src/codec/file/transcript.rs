@@ -22,7 +22,12 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn opens_turn(line: &Line) -> bool {
-    OPENING.is_match(line.content())
+    OPENING.is_match(head(line.content()))
+}
+
+/// No name lies further in, and a huge line would be slow to search.
+fn head(line: &[u8]) -> &[u8] {
+    &line[..line.len().min(256)]
 }
 
 pub fn read(lines: impl Iterator<Item = io::Result<Line>>, dialogue_id: &str, sink: Sink) -> Result<()> {
@@ -62,7 +67,7 @@ fn indent(line: &Line) -> usize {
 
 fn to_json(turn: &[u8], dialogue_id: &str) -> Result<Vec<u8>, BadRecord> {
     let whole = json::utf8(turn)?;
-    let opening = OPENING.captures(turn);
+    let opening = OPENING.captures(head(turn));
     let part = |name| Some(&whole[opening.as_ref()?.name(name)?.range()]);
     let start = |opening: &Captures| opening.name("glued").map_or(opening.get_match().end(), |glued| glued.start());
     let turn = json!({
