@@ -54,3 +54,15 @@ fn json_logs_hold_the_final_error_too() {
     let log: Value = stderr.parse().unwrap();
     assert!(log["level"] == "ERROR" && log["message"].as_str().unwrap().contains("cannot open no-such-file"));
 }
+
+#[test]
+fn kafka_properties_are_merged_by_key() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let file = format!("brokers = '{}'\ninput-topic = ['a', 'b']\n", silent.local_addr().unwrap());
+    fs::write(&config, file + "[kafka-property]\nno.such.property = 1").unwrap();
+    let mut command = emocause();
+    command.args(["serve", "--http", "127.0.0.1:0", "-X", "linger.ms=5", "--config"]).arg(config.path());
+    let stderr = run(command.env("EMOCAUSE_KAFKA_PROPERTY", "client.id=a\nclient.rack=b"), "").stderr;
+    assert!(stderr.contains("no.such.property"), "{stderr}");
+}
