@@ -110,13 +110,13 @@ fn a_rant_counts_once_and_vague_complaints_not_at_all() {
 #[test]
 fn a_period_is_compared_with_the_one_before() {
     let texts = ["my parcel is lost", "I was charged twice", "the app crashes", "the hotel room is dirty"];
-    let counts = texts.iter().zip([(20, 18), (12, 2), (3, 0), (1, 12)]);
+    let counts = texts.iter().zip([(20, 18), (12, 2), (5, 0), (1, 12)]);
     let mut events: Vec<_> =
         counts.flat_map(|(text, (now, before))| [burst(text, now, 2), burst(text, before, 40)].concat()).collect();
     events.extend(burst(texts[2], 30, 100));
     let found = reasons(&["--since", "24h"], &events);
     let trends: Vec<_> = found.iter().map(|it| json!([it["count"], it["previous_count"], it["trend"]])).collect();
-    assert_eq!(json!(trends), json!([[20, 18, "steady"], [12, 2, "rising"], [3, 0, "new"], [1, 12, "falling"]]));
+    assert_eq!(json!(trends), json!([[20, 18, "steady"], [12, 2, "rising"], [5, 0, "new"], [1, 12, "falling"]]));
     let text = command(&["--since", "24h", "--top", "2"], &events).exited(0).stdout;
     assert!(
         text.contains("NEW the app crashes") && text.contains("12 dialogues (+10)") && !text.contains("hotel"),
