@@ -6,7 +6,7 @@ use crate::watch::Watch;
 
 /// Watch keeps to one part in this many of the budget. What it holds depends on the model's
 /// answers, which come a batch late, so a shared budget would make evictions depend on batching.
-const WATCH_PART: usize = 8;
+const WATCH_PART: usize = 7;
 
 /// The partition's number; 0 where the input is a file.
 pub type ShardId = i32;

@@ -8,7 +8,7 @@ use emocause::codec::{
     DecodeError, Decoder, Encoder, Framing, Input, Mapping, Reason, Registry, RegistryAccess, Rules,
 };
 use emocause::dialogue::Change;
-use emocause::event::Record;
+use emocause::event::{EmotionEvent, Record};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -164,4 +164,16 @@ fn analyze_reads_a_container_file() {
     let file = bytes(fastavro("container", json!({"schema": turn_schema(), "records": turns})));
     assert_eq!(run(emocause().arg("analyze"), &file).exited(0).json_lines(), analyze(&[], &turns));
     assert!(run(emocause().arg("analyze"), &file[..file.len() - 3]).exited(1).stderr.contains("damaged"));
+}
+
+#[test]
+fn reasons_reads_an_avro_event_as_it_was_written() {
+    let turn = json!({"text": "I hate this, it broke again!", "timestamp": "2027-01-01T10:00:00.123456Z"});
+    let event: EmotionEvent = serde_json::from_value(analyze(&[], &[turn]).remove(0)).unwrap();
+    let registry = StandIn::start();
+    let mut encoder = Encoder::avro(registry.client("admin"));
+    encoder.prepare("emotions", "t").unwrap();
+    let written = encoder.encode(&Record::Emotion(event.clone()), "t").unwrap();
+    let mut decoder = Decoder::new(Framing::Either(registry.client("reader")), Rules::default());
+    assert_eq!(decoder.decode_event(&written).unwrap(), Some(event));
 }
