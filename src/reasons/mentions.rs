@@ -118,3 +118,24 @@ impl Mentions {
 fn hash(kind: &str, name: &str) -> u64 {
     u128::from_le_bytes(stable_hash(&[kind, name])) as u64
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::{Cause, Span};
+
+    #[test]
+    fn past_the_limit_whole_dialogues_are_sampled() {
+        let span = Span::cut("late", 0..4);
+        let cause = Cause { turn_id: "1".into(), speaker: None, role: None, distance: 0, confidence: 1.0, span };
+        let mut event = EmotionEvent { emotion: Emotion::Anger, causes: vec![cause; 100], ..EmotionEvent::default() };
+        let mut mentions = Mentions::new(Query::default());
+        for dialogue in 0..3 * MAX_MENTIONS / 100 {
+            event.dialogue_id = Some(dialogue.to_string().into());
+            mentions.add(&event);
+        }
+        assert_eq!(mentions.sample, 4);
+        assert!(mentions.standing.values().all(|dialogue| dialogue.len() == 100));
+        assert!((mentions.in_order().len() * mentions.sample).abs_diff(3 * MAX_MENTIONS) < MAX_MENTIONS / 4);
+    }
+}

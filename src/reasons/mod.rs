@@ -38,10 +38,10 @@ impl Default for Query {
 }
 
 impl Query {
-    /// Whether the event is of the period itself. Deletes reach back from any time.
+    /// Whether the event is of the period itself. Edits and deletes reach back from any time.
     pub fn shows(&self, event: &EmotionEvent) -> bool {
         let in_time = |period: Period| event.timestamp.is_some_and(|time| period.contains(time));
-        event.retracted || self.period.is_none_or(in_time)
+        event.revision > 0 || self.period.is_none_or(in_time)
     }
 
     fn wants(&self, event: &EmotionEvent) -> bool {

@@ -89,7 +89,9 @@ impl Watch {
 
     pub fn close(&mut self, key: &Key, at: Option<Timestamp>, out: &mut Vec<Record>) {
         let Some(mut story) = self.take(key) else { return };
-        if !std::mem::replace(&mut story.header.closed, true) {
+        let retried = at.is_some() && at <= story.header.closed_at;
+        if !retried && !story.header.closed {
+            (story.header.closed, story.header.closed_at) = (true, at);
             story.clear(|_| true, ClearedBy::Close, at, out);
             story.clock.summary_due = self.summarises(key);
             out.extend(summarise(key, &mut story, EndedBy::Close));

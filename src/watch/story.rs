@@ -43,6 +43,8 @@ pub(super) struct Header {
     pub arrivals: u64,
     pub left_out: u64,
     pub closed: bool,
+    /// Of the latest close, even if the dialogue has gone on since.
+    pub closed_at: Option<Timestamp>,
     pub meta: Meta,
     /// Of the latest event.
     pub event_id: String,
@@ -125,7 +127,8 @@ impl Story {
 
     fn arrive(&mut self, event: &EmotionEvent) -> Place {
         self.header.arrivals += 1;
-        self.header.closed = false;
+        // A turn that its dialogue's close overtook does not open it again.
+        self.header.closed &= event.timestamp.is_some() && event.timestamp < self.header.closed_at;
         let time = event.timestamp.and_then(|time| Timestamp::from_microsecond(time.as_microsecond()).ok());
         Place { time: time.or(self.last_time()), arrival: self.header.arrivals }
     }

@@ -103,3 +103,11 @@ fn posts_outside_dialogues_are_raised_and_expire() {
     assert_eq!((told(&records), records.len()), (vec!["Expiry".to_owned(); 2], 2));
     assert!(service.log.is_empty());
 }
+
+#[test]
+fn a_close_counts_by_its_time_however_it_is_delivered() {
+    let at = |minutes, change| Change { timestamp: Some(minute(minutes)), ..change };
+    let (mut service, close) = (Service::new(settings()), at(5, act(Action::Close)));
+    assert!(told(&service.send([at(0, post(0, "ann: hi")), close.clone(), at(4, post(1, "ann: furious"))])).is_empty());
+    assert_eq!(told(&service.send([at(6, post(2, "ann: furious")), close])), ["2"]);
+}

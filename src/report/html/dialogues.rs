@@ -31,10 +31,7 @@ pub(super) struct Dialogue {
 
 impl Dialogues {
     pub fn add(&mut self, mut event: EmotionEvent) {
-        let key = match (&event.dialogue_id, &event.turn_id) {
-            (Some(id), _) => Key::Dialogue(id.clone()),
-            (None, id) => Key::Lone(id.clone().unwrap_or_default()),
-        };
+        let key = self.key(&event);
         self.arrivals += 1;
         let dialogue =
             self.by_key.entry(key).or_insert_with(|| Dialogue { arrival: self.arrivals, ..Dialogue::default() });
@@ -50,9 +47,21 @@ impl Dialogues {
 
     /// Those that end upset come first, and then the more upset.
     pub fn worst_first(self) -> Vec<Dialogue> {
-        let standing = self.by_key.into_values().flat_map(Dialogue::settled);
-        let ranked = standing.map(|dialogue| (dialogue.rank(), dialogue)).sorted_by_key(|(rank, _)| *rank);
-        ranked.map(|(_, dialogue)| dialogue).collect()
+        let standing = self.by_key.into_values().filter(|dialogue| !dialogue.events.is_empty());
+        standing.update(Dialogue::settle).sorted_by_cached_key(Dialogue::rank).collect()
+    }
+
+    /// Posts with no ids all have the same turn id, so all but the first go by their event's.
+    fn key(&self, event: &EmotionEvent) -> Key {
+        let lone = Key::Lone(event.turn_id.clone().unwrap_or_default());
+        let holder = self.by_key.get(&lone).and_then(|post| post.events.first());
+        match &event.dialogue_id {
+            Some(id) => Key::Dialogue(id.clone()),
+            None if event.revision == 0 && holder.is_some_and(|holder| holder.event_id != event.event_id) => {
+                Key::Lone(event.event_id.as_str().into())
+            }
+            None => lone,
+        }
     }
 
     fn let_go(&mut self) {
@@ -95,16 +104,38 @@ impl Dialogue {
         }
     }
 
-    /// In the order of time, and without repeats. Posts with no ids share a key, and part here.
-    fn settled(self) -> Vec<Self> {
-        let mut events = self.events.into_iter().unique_by(|event| event.event_id.clone()).collect_vec();
-        if events.iter().all(|event| event.timestamp.is_some()) {
-            events.sort_by_key(|event| event.timestamp);
+    /// Puts the turns in the order of time, without repeats.
+    fn settle(&mut self) {
+        self.events = self.events.drain(..).unique_by(|event| event.event_id.clone()).collect();
+        if self.events.iter().all(|event| event.timestamp.is_some()) {
+            self.events.sort_by_key(|event| event.timestamp);
         }
-        let with = |events| Self { id: self.id.clone(), meta: self.meta.clone(), events, arrival: self.arrival };
-        match self.id {
-            Some(_) if !events.is_empty() => vec![with(events)],
-            _ => events.into_iter().map(|event| with(vec![event])).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dialogue::{Emotion, Scores};
+
+    fn post(number: usize, emotion: Emotion) -> EmotionEvent {
+        let (scores, meta) = (Scores::from_fn(|it| (it == emotion).into()), [("n".into(), number.to_string())].into());
+        EmotionEvent {
+            event_id: number.to_string(),
+            turn_id: Some("1".into()),
+            emotion,
+            scores,
+            meta,
+            ..EmotionEvent::default()
         }
+    }
+
+    #[test]
+    fn posts_with_no_ids_stay_apart_and_the_calmest_are_let_go() {
+        let mut dialogues = Dialogues::default();
+        (0..MAX_TURNS).for_each(|number| dialogues.add(post(number, Emotion::Neutral)));
+        dialogues.add(post(MAX_TURNS, Emotion::Anger));
+        let kept = dialogues.worst_first();
+        assert_eq!((kept.len(), &kept[0].meta["n"]), (MAX_TURNS / 2, &MAX_TURNS.to_string()));
     }
 }
