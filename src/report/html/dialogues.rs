@@ -121,7 +121,7 @@ mod tests {
     fn post(number: usize, emotion: Emotion) -> EmotionEvent {
         let (scores, meta) = (Scores::from_fn(|it| (it == emotion).into()), [("n".into(), number.to_string())].into());
         EmotionEvent {
-            event_id: number.to_string(),
+            event_id: format!("event {number}"),
             turn_id: Some("1".into()),
             emotion,
             scores,
