@@ -5,7 +5,7 @@ mod shard;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat;
 use std::time::{Duration, Instant};
 
@@ -66,6 +66,8 @@ impl Batch {
 pub struct Output {
     /// In the order of the changes that gave them.
     pub records: Vec<Record>,
+    /// The indexes of the records for turns with no ids, which all have the same `Record::key`.
+    pub nameless: BTreeSet<usize>,
     pub skipped: Vec<Skip>,
     pub departed: Vec<Departure>,
     pub usage: Usage,
@@ -199,7 +201,11 @@ impl Output {
     fn publish(&mut self, key: Option<&Key>, event: EmotionEvent, watch: &mut Watch, now: Timestamp) {
         let mut derived: Vec<_> = event.links().map(Record::Cause).collect();
         watch.observe(key, &event, now, &mut derived);
+        let first = self.records.len();
         self.records.push(Record::Emotion(event));
         self.records.extend(derived);
+        if key.is_none() {
+            self.nameless.extend(first..self.records.len());
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod config;
+mod demo;
 mod eval;
 mod file;
 mod formats;
@@ -38,6 +39,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Watch sample support chats stream through an embedded broker
+    Demo(Box<demo::Options>),
     /// Analyse conversations from a file or a pipe
     Analyze(Box<analyze::Options>),
     /// Group the causes in emotion events by meaning: why people are upset
@@ -56,6 +59,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Demo(options) => demo::run(*options),
             Self::Analyze(options) => analyze::run(*options),
             Self::Reasons(options) => reasons::run(*options),
             Self::Serve(options) => serve::run(*options),

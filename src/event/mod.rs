@@ -38,6 +38,15 @@ impl Record {
         }
     }
 
+    pub fn event_id(&self) -> &str {
+        match self {
+            Self::Emotion(event) => &event.event_id,
+            Self::Cause(link) => &link.event_id,
+            Self::Alert(alert) => &alert.event_id,
+            Self::Summary(summary) => &summary.event_id,
+        }
+    }
+
     /// The Kafka key: the dialogue, or the turn where it stands alone.
     pub fn key(&self) -> &str {
         let (dialogue_id, turn_id) = match self {

@@ -12,7 +12,7 @@ use prometheus::{
 use super::locked;
 use crate::codec::Reason;
 use crate::dialogue::{Departure, Emotion};
-use crate::event::AlertStatus;
+use crate::event::{AlertStatus, Record};
 use crate::model::Usage;
 
 const SECONDS: &[f64] =
@@ -89,7 +89,6 @@ impl Metrics {
         };
         let emotions: Vec<_> = Emotion::SCORED.into_iter().chain([Emotion::Unknown]).map(Emotion::name).collect();
         let reasons = Reason::ALL.map(Reason::label);
-        let outputs = ["emotions", "causes", "alerts", "summaries"];
         Ok(Self {
             info: gauges("info", "The version, model and device; always 1.", &["version", "model", "device"])?,
             ready: gauge("ready", "1 while /readyz succeeds.")?,
@@ -103,13 +102,13 @@ impl Metrics {
             )?,
             dead_letters: counters("dead_letters_total", "Records that could not be used.", "reason", &reasons)?,
             events: counters("events_total", "Emotion events, without retractions.", "emotion", &emotions)?,
-            published: counters("published_total", "Records published on each output.", "output", &outputs)?,
             alerts: counters(
                 "alerts_total",
                 "Alerts raised for a fresh turn, raised stale, and cleared.",
                 "status",
                 &["raised", "stale", "cleared"],
             )?,
+            published: counters("published_total", "Records published on each output.", "output", &Record::KINDS)?,
             expired: counter("dialogues_expired_total", "Dialogues forgotten after their idle time.")?,
             evicted: counter("dialogues_evicted_total", "Dialogues forgotten early to keep within --memory.")?,
             lag: gauges("lag", "Offsets not yet committed, in each partition owned here.", &["topic", "partition"])?,

@@ -118,10 +118,11 @@ impl Analysis {
     fn publish(&self, output: Output, parcel: &mut Parcel) -> Result<()> {
         parcel.facts.extend(output.skipped.into_iter().map(|why| Fact::Skipped(why.label())));
         parcel.facts.extend(output.departed.into_iter().map(Fact::Departed));
-        for record in output.records {
+        for (index, record) in output.records.into_iter().enumerate() {
             let kind = Kind::of(&record);
             let Some(topic) = self.service.settings.topics.get(kind) else { continue };
-            let message = Message::new(record.key(), Some(self.encoder.encode(&record, topic)?));
+            let key = if output.nameless.contains(&index) { record.event_id() } else { record.key() };
+            let message = Message::new(key, Some(self.encoder.encode(&record, topic)?));
             if message.size() > self.service.layout.record_limit(kind) {
                 let bad = Reason::TooLarge.because(format!("an event is over the max.message.bytes of {topic}"));
                 tracing::warn!("dead letter: {bad}");

@@ -150,7 +150,8 @@ impl ConsumerContext for Witness {}
 /// Serves a consumer's waiting events, and returns the errors among them. It must have no records to give.
 pub(super) fn serve_events<C: ConsumerContext>(consumer: &BaseConsumer<C>) -> Vec<KafkaError> {
     // A poll that served an event looks like one that found none.
-    (0..8).filter_map(|_| consumer.poll(Duration::ZERO)?.err()).collect()
+    let errors = || std::iter::from_fn(|| consumer.poll(Duration::ZERO)?.err());
+    (0..8).flat_map(|_| errors()).collect()
 }
 
 pub(super) fn is_denial(error: &KafkaError) -> bool {

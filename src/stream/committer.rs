@@ -15,6 +15,7 @@ use super::placement::Group;
 use super::probe::RETRY_AFTER;
 use super::service::Service;
 use super::worker::Parcel;
+use crate::observe::Fact;
 
 /// A rebalance aborts the transaction that it overtakes. Sending that again is far cheaper than a restore.
 const ATTEMPTS: u32 = 6;
@@ -100,7 +101,11 @@ impl Committer {
             }
         }
         monitor.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
-        monitor.metrics.count(parcels.iter().flat_map(|parcel| &parcel.facts));
+        let facts = parcels.iter().flat_map(|parcel| &parcel.facts);
+        monitor.metrics.count(facts.clone());
+        if let turns @ 1.. = facts.filter(|fact| matches!(fact, Fact::Turn { .. })).count() {
+            tracing::trace!("committed turns: {turns}");
+        }
         Ok(())
     }
 

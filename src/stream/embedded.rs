@@ -38,7 +38,9 @@ impl EmbeddedBroker {
                     0,
                 );
             }
-            Connection::new(&broker.bootstrap_servers(), Vec::new())?
+            // This broker waits out every fetch, even when a record arrives, and gives markers no checksum.
+            let quirks = [("fetch.wait.max.ms", "5"), ("check.crcs", "false")];
+            Connection::new(&broker.bootstrap_servers(), quirks.map(|(key, value)| (key.into(), value.into())).into())?
         };
         let layout = Layout::unchecked(1);
         let reader: BaseConsumer<Witness> = connection.client(&[("group.id", "reader")], Witness::default())?;

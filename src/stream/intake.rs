@@ -120,7 +120,9 @@ impl Intake {
                 Ok(changes) => break Some(Ok(changes)),
                 Err(DecodeError::Bad(bad)) => break Some(Err(bad)),
                 Err(DecodeError::Outage(_)) if flow.is_draining() => break None,
-                Err(DecodeError::Outage(why)) => health.set_outage(Dependency::Registry, Some(why)),
+                Err(DecodeError::Outage(why)) => {
+                    health.set_outage(Dependency::Registry, Some(format!("cannot use the schema registry: {why}")))
+                }
             }
             thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_secs(2));

@@ -12,11 +12,10 @@ use rdkafka::consumer::Consumer;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::client::{is_denial, plainly};
+use super::client::{Witness, is_denial, plainly};
 use super::message::{Partition, Received};
 use super::opener::{Opened, Opener, Opening};
-use super::pipeline::{Bell, Member, Membership};
-use super::probe::ANSWER_WITHIN;
+use super::pipeline::{Bell, Reader};
 use super::service::spawn;
 
 /// How long the others wait for a partition that has a backlog and gives nothing.
@@ -26,7 +25,8 @@ const LIVE: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) struct Lane {
     partition: Partition,
-    queue: PartitionQueue<Membership>,
+    reader: Arc<Reader>,
+    queue: PartitionQueue<Witness>,
     phase: Phase,
     /// When it last gave a record or changed phase; `None` once it is known to have no more.
     active_at: Option<Instant>,
@@ -35,7 +35,6 @@ pub(super) struct Lane {
 enum Phase {
     Closed,
     Opening { outcome: Receiver<Result<Opened>>, _wanted: Arc<()> },
-    Seeking(Opened),
     Flowing(Flowing),
 }
 
@@ -55,16 +54,19 @@ pub(super) struct Flowing {
 pub(super) struct OutOfRange(Partition);
 
 impl Lane {
-    /// Call it before the partition is assigned, so that no record reaches the common queue.
-    pub fn new(member: &Arc<Member>, partition: Partition, bell: Bell) -> Result<Self> {
-        let queue = member.split_partition_queue(&partition.topic, partition.index);
+    pub fn new(reader: &Arc<Reader>, partition: Partition, bell: Bell) -> Result<Self> {
+        let queue = reader.split_partition_queue(&partition.topic, partition.index);
         let mut queue = queue.with_context(|| format!("{partition} has no queue"))?;
         queue.set_nonempty_callback(move || bell.ring());
-        Ok(Self { partition, queue, phase: Phase::Closed, active_at: None })
+        Ok(Self { partition, reader: reader.clone(), queue, phase: Phase::Closed, active_at: None })
     }
 
-    pub fn close(&mut self) {
-        self.phase = Phase::Closed;
+    /// What was fetched and not taken is dropped.
+    pub fn close(&mut self) -> Result<()> {
+        if let Phase::Flowing(_) = std::mem::replace(&mut self.phase, Phase::Closed) {
+            self.reader.incremental_unassign(&Partition::list([(&self.partition, Offset::Invalid)])?)?;
+        }
+        Ok(())
     }
 
     pub fn flowing(&mut self) -> Option<&mut Flowing> {
@@ -72,7 +74,7 @@ impl Lane {
     }
 
     /// Takes a step towards flowing, and returns what was opened as the lane gets there.
-    pub fn open(&mut self, member: &Member, opener: &Arc<Opener>, bell: &Bell) -> Result<Option<Opened>> {
+    pub fn open(&mut self, opener: &Arc<Opener>, bell: &Bell) -> Result<Option<Opened>> {
         let partition = &self.partition;
         if let Phase::Closed = self.phase {
             let ((done, outcome), wanted, bell) = (bounded(1), Arc::new(()), bell.clone());
@@ -82,17 +84,9 @@ impl Lane {
             spawn("opener", move || opening.open(), report)?;
             (self.phase, self.active_at) = (Phase::Opening { outcome, _wanted: wanted }, Some(Instant::now()));
         }
-        if let Phase::Opening { outcome, .. } = &self.phase
-            && let Ok(opened) = outcome.try_recv()
-        {
-            self.phase = Phase::Seeking(opened?);
-        }
-        let Phase::Seeking(Opened { bookmark, shard }) = &mut self.phase else { return Ok(None) };
-        // It fails until librdkafka has started to fetch.
-        if member.seek(&partition.topic, partition.index, Offset::Offset(bookmark.next), ANSWER_WITHIN).is_err() {
-            return Ok(None);
-        }
-        let opened = Opened { bookmark: *bookmark, shard: shard.take() };
+        let Phase::Opening { outcome, .. } = &self.phase else { return Ok(None) };
+        let Some(opened) = outcome.try_recv().ok().transpose()? else { return Ok(None) };
+        self.reader.incremental_assign(&Partition::list([(partition, Offset::Offset(opened.bookmark.next))])?)?;
         self.phase = Phase::Flowing(Flowing { next: opened.bookmark.next, moved: true, horizon: None, head: None });
         self.active_at = Some(Instant::now());
         Ok(Some(opened))
@@ -100,7 +94,9 @@ impl Lane {
 
     /// Moves past transaction markers and aborted records, which the consumer skips unseen.
     pub fn skip_to(&mut self, position: i64) {
-        if let Some(flowing) = self.flowing().filter(|flowing| flowing.head.is_none() && position > flowing.next) {
+        // Before the end is reached, the position may still be that of an earlier opening.
+        let at_end = self.active_at.is_none();
+        if let Some(flowing) = self.flowing().filter(|flowing| at_end && position > flowing.next) {
             (flowing.next, flowing.moved) = (position, true);
         }
     }

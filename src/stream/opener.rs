@@ -6,12 +6,12 @@ use std::time::Instant;
 use std::{slice, thread};
 
 use anyhow::{Result, bail, ensure};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::error::KafkaResult;
 
 use super::bookmark::{Bookmark, Note};
 use super::client::{is_denial, plainly};
 use super::message::Partition;
-use super::pipeline::Member;
+use super::pipeline::Reader;
 use super::placement::{Group, disagreement};
 use super::probe::{self, RETRY_AFTER};
 use super::restore::{Checkpoint, restore};
@@ -21,7 +21,7 @@ use crate::analyzer::{self, Shard};
 pub(super) struct Opener {
     pub service: Arc<Service>,
     pub group: Arc<Group>,
-    pub member: Weak<Member>,
+    pub reader: Arc<Reader>,
     /// `None` where partitions own no state.
     pub analysis: Option<analyzer::Settings>,
 }
@@ -41,10 +41,7 @@ pub(super) struct Opening {
 impl Opening {
     pub fn open(&self) -> Result<Opened> {
         let Self { opener, partition, .. } = self;
-        let committed = self.insist(|| {
-            let member = opener.member.upgrade().ok_or(KafkaError::Canceled)?;
-            Ok(probe::committed(&member, slice::from_ref(partition))?.remove(partition))
-        })?;
+        let committed = self.insist(|| probe::committed(&opener.reader, slice::from_ref(partition)))?.remove(partition);
         let next = self.next_offset(committed)?;
         let shard =
             opener.analysis.as_ref().map(|analysis| self.shard(analysis, committed).map(Box::new)).transpose()?;
@@ -88,8 +85,10 @@ impl Opening {
     fn shard(&self, analysis: &analyzer::Settings, committed: Option<Bookmark>) -> Result<Shard> {
         let Service { settings, layout, monitor, .. } = &*self.opener.service;
         let (mut shard, started) = (Shard::new(analysis, layout.shards), Instant::now());
-        tracing::debug!("restoring {}", self.partition);
-        let checkpoint = restore(self, &mut shard)?;
+        tracing::trace!("restoring {}", self.partition);
+        let checkpoint = restore(self, &mut shard);
+        tracing::trace!("restore over");
+        let checkpoint = checkpoint?;
         if let Some(partitions) = checkpoint.as_ref().map(|it| it.partitions).filter(|&it| it != layout.shards) {
             bail!(settings.topics.repartitioned(partitions, layout.shards));
         }
@@ -98,9 +97,8 @@ impl Opening {
             tracing::warn!("{what}; going on, as --accept-offsets asks");
         }
         monitor.metrics.restore_seconds.observe(started.elapsed().as_secs_f64());
-        match shard.live_dialogues() {
-            0 => tracing::debug!("restored {}: no dialogues", self.partition),
-            live => tracing::info!("restored {}: {live} dialogues in {:.1?}", self.partition, started.elapsed()),
+        if let live @ 1.. = shard.live_dialogues() {
+            tracing::info!("restored {}: {live} dialogues in {:.1?}", self.partition, started.elapsed());
         }
         Ok(shard)
     }

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
@@ -148,6 +149,7 @@ impl Outbox {
             Some(group) => self.send_offsets(bookmarks, &group).map_err(|error| classify(&error, "commit offsets")),
             None => Err(Failure::Aborted("the partitions were lost".into())),
         };
+        tracing::trace!("transaction sent, for {}", bookmarks.keys().join(", "));
         let outcome = match (self.wait(&receipt), offsets_sent) {
             (Ok(()), Ok(())) => self.retrying(|| self.0.commit_transaction(Timeout::Never)).map_err(broken),
             // One failure causes others, so the one that names a remedy goes first.

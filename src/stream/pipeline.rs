@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded, unbounded};
+use itertools::Itertools;
 use jiff::Timestamp;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
@@ -86,7 +87,10 @@ pub(super) enum Report {
     Failed(anyhow::Error),
 }
 
+/// It is in the group and reads nothing. The reader is given each partition once its offset is known, since
+/// a seek on an assigned partition can be undone by the offset lookup that librdkafka began before it.
 pub(super) type Member = BaseConsumer<Membership>;
+pub(super) type Reader = BaseConsumer<Witness>;
 
 /// Holds rebalances for the pump, which answers each in its own time and meanwhile goes on polling.
 #[derive(Default)]
@@ -97,8 +101,18 @@ pub(super) struct Membership {
 }
 
 pub(super) enum Rebalance {
-    Assign(TopicPartitionList),
-    Revoke(TopicPartitionList),
+    Assign(Vec<Partition>),
+    Revoke(Vec<Partition>),
+}
+
+impl Rebalance {
+    /// Lets the group go on.
+    pub fn answer(&self, member: &Member) -> KafkaResult<()> {
+        match self {
+            Self::Assign(_) => member.incremental_assign(&TopicPartitionList::new()),
+            Self::Revoke(_) => member.incremental_unassign(&TopicPartitionList::new()),
+        }
+    }
 }
 
 impl Membership {
@@ -107,10 +121,7 @@ impl Membership {
         member.context().leaving.store(true, SeqCst);
         for rebalance in std::mem::take(&mut *locked(&member.context().rebalances)) {
             // Closing goes on whether or not it worked.
-            let _ = match rebalance {
-                Rebalance::Assign(_) => member.incremental_assign(&TopicPartitionList::new()),
-                Rebalance::Revoke(list) => member.incremental_unassign(&list),
-            };
+            let _ = rebalance.answer(member);
         }
     }
 }
@@ -128,7 +139,8 @@ impl ClientContext for Membership {
 impl ConsumerContext for Membership {
     fn rebalance(&self, member: &Member, event: RDKafkaRespErr, list: &mut TopicPartitionList) {
         let assign = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        locked(&self.rebalances).push_back(if assign { Rebalance::Assign } else { Rebalance::Revoke }(list.clone()));
+        let partitions = list.elements().iter().map(Partition::of).sorted().collect();
+        locked(&self.rebalances).push_back(if assign { Rebalance::Assign } else { Rebalance::Revoke }(partitions));
         if self.leaving.load(SeqCst) {
             Self::leave(member);
         }
@@ -149,6 +161,7 @@ pub(super) fn start<S: Stage>(
     member.set_nonempty_callback(move || on_event.ring());
     member.subscribe(&group.topics.iter().map(|topic| &**topic).collect::<Vec<_>>())?;
     let member = Arc::new(member);
+    let reader = Arc::new(service.settings.connection.client(&[("group.id", &group.name)], Witness::default())?);
 
     let ((jobs, inbox), (parcels, outgoing), (reports, heard)) = (unbounded(), unbounded(), unbounded());
     let report = {
@@ -163,7 +176,7 @@ pub(super) fn start<S: Stage>(
     let publishes_early = analysis.is_some() && service.settings.guarantee == Guarantee::AtLeastOnce;
     let early =
         publishes_early.then(|| Outbox::new(&service.settings.connection, &service.layout, None)).transpose()?;
-    let opener = Opener { service: service.clone(), group: group.clone(), member: Arc::downgrade(&member), analysis };
+    let opener = Opener { service: service.clone(), group: group.clone(), reader, analysis };
 
     let worker = Worker { stage, flow: flow.clone(), early: early.map(Arc::new), parcels };
     let committer = Committer::new(S::NAME, service, group, &member, &flow);

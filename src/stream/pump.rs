@@ -30,6 +30,7 @@ const FIRST_BATCH_RECORDS: usize = 16;
 const BATCH_WEIGHT: usize = 2 << 20;
 /// All that is read and not yet committed, and so the most that one transaction covers.
 const WEIGHT_IN_FLIGHT: usize = 8 << 20;
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Progress past markers alone is not worth a transaction more often than this.
 const SKIP_MARKERS_EVERY: Duration = Duration::from_secs(1);
 
@@ -117,12 +118,12 @@ impl Pump {
             }
             let closed = self.lanes.values_mut().filter_map(|lane| lane.flowing().is_none().then_some(())).count();
             self.report_readiness(closed);
-            let _ = rung.recv_timeout(Duration::from_millis(if closed > 0 { 20 } else { 250 }));
+            let _ = rung.recv_timeout(LOOK_EVERY);
         }
     }
 
     fn serve_events(&self) -> Result<()> {
-        for error in serve_events(&self.member) {
+        for error in serve_events(&self.member).into_iter().chain(serve_events(&self.opener.reader)) {
             let refused = matches!(
                 error.rdkafka_error_code(),
                 Some(Code::Fatal | Code::InvalidSessionTimeout | Code::InconsistentGroupProtocol)
@@ -154,7 +155,7 @@ impl Pump {
         if self.flow.start_over() {
             self.opener.service.monitor.metrics.rollbacks.inc();
             for (partition, lane) in &mut self.lanes {
-                lane.close();
+                lane.close()?;
                 self.jobs.send(Job::Release(partition.clone()))?;
             }
         }
@@ -168,24 +169,24 @@ impl Pump {
         while let Some(rebalance) =
             rebalances.pop_front_if(|it| matches!(it, Rebalance::Assign(_)) || self.in_flight == 0)
         {
-            let (Rebalance::Assign(list) | Rebalance::Revoke(list)) = &rebalance;
-            let partitions: Vec<_> = list.elements().iter().map(Partition::of).sorted().collect();
-            let verb = if let Rebalance::Revoke(list) = &rebalance {
-                for partition in &partitions {
-                    self.lanes.remove(partition);
-                    self.jobs.send(Job::Release(partition.clone()))?;
+            let (verb, partitions) = match &rebalance {
+                Rebalance::Revoke(partitions) => {
+                    for partition in partitions {
+                        self.lanes.remove(partition).as_mut().map_or(Ok(()), Lane::close)?;
+                        self.jobs.send(Job::Release(partition.clone()))?;
+                    }
+                    ("gave up", partitions)
                 }
-                member.incremental_unassign(list)?;
-                "gave up"
-            } else {
-                for partition in &partitions {
-                    self.lanes.insert(partition.clone(), Lane::new(&member, partition.clone(), self.bell.clone())?);
+                Rebalance::Assign(partitions) => {
+                    for partition in partitions {
+                        let lane = Lane::new(&self.opener.reader, partition.clone(), self.bell.clone())?;
+                        self.lanes.insert(partition.clone(), lane);
+                    }
+                    self.joined = true;
+                    ("took over", partitions)
                 }
-                // Each lane seeks to its offset once that is known, and reads nothing before.
-                member.incremental_assign(&Partition::list(partitions.iter().map(|it| (it, Offset::Beginning)))?)?;
-                self.joined = true;
-                "took over"
             };
+            rebalance.answer(&member)?;
             for (topic, of_topic) in &partitions.iter().chunk_by(|partition| &partition.topic) {
                 tracing::info!("{verb} partitions {} of {topic}", of_topic.map(|it| it.index).join(", "));
             }
@@ -196,7 +197,7 @@ impl Pump {
 
     fn open_lanes(&mut self) -> Result<()> {
         for (partition, lane) in &mut self.lanes {
-            if let Some(opened) = lane.open(&self.member, &self.opener, &self.bell)? {
+            if let Some(opened) = lane.open(&self.opener, &self.bell)? {
                 self.jobs.send(Job::Adopt(partition.clone(), opened))?;
             }
         }
@@ -231,7 +232,7 @@ impl Pump {
         })?;
         if self.skipped_at.elapsed() >= SKIP_MARKERS_EVERY {
             self.skipped_at = Instant::now();
-            for element in self.member.position()?.elements() {
+            for element in self.opener.reader.position()?.elements() {
                 if let (Some(lane), Offset::Offset(at)) =
                     (self.lanes.get_mut(&Partition::of(&element)), element.offset())
                 {
