@@ -6,6 +6,7 @@ mod instance;
 mod scene;
 
 mod faults;
+mod formats;
 mod input;
 mod keys;
 mod rebalances;
