@@ -14,6 +14,7 @@ mod serve;
 mod slow_model;
 mod state;
 mod transactions;
+mod watch;
 
 use std::thread;
 use std::time::{Duration, Instant};
