@@ -5,21 +5,16 @@ use std::cmp::Reverse;
 
 /// Vectors are taken in rounds of this many, beside as many of the largest groups so far.
 /// That makes time linear in their number.
-pub(super) const ROUND: usize = 1500;
+const ROUND: usize = 1500;
 
 /// The mean cosine at which a lone text joins a group...
 const ALIKE: f32 = 0.32;
 /// ...and at which two groups of `ESTABLISHED` texts join. Each is a reason in its own right by then.
 const ALIKE_WHEN_ESTABLISHED: f32 = 0.42;
 const ESTABLISHED: usize = 20;
-
-#[derive(Debug, Default)]
-pub(super) struct Groups {
-    /// The largest first and, of equals, the newest.
-    open: Vec<Group>,
-    settled: Vec<Vec<usize>>,
-    added: usize,
-}
+/// A few texts can be that alike by chance, so a group of fewer than `FEW` must be closer.
+const ALIKE_WHEN_FEW: f32 = 0.45;
+const FEW: usize = 5;
 
 #[derive(Debug, Default)]
 struct Group {
@@ -27,26 +22,35 @@ struct Group {
     members: Vec<usize>,
 }
 
-impl Groups {
-    pub fn add_round(&mut self, vectors: Vec<Vec<f32>>) {
-        let too_small = self.open.split_off(ROUND.min(self.open.len()));
-        self.settled.extend(too_small.into_iter().map(|group| group.members));
-        for mean in vectors {
-            self.open.push(Group { mean, members: vec![self.added] });
-            self.added += 1;
+/// The members of each group of `count` vectors. `progress` hears how many have been taken in.
+pub(super) fn groups(
+    count: usize,
+    vector: impl Fn(usize) -> Vec<f32>,
+    mut progress: impl FnMut(usize),
+) -> Vec<Vec<usize>> {
+    let alone = |member| Group { mean: vector(member), members: vec![member] };
+    let (mut open, mut settled) = (Vec::<Group>::new(), Vec::new());
+    for start in (0..count).step_by(ROUND) {
+        progress(start);
+        settled.extend(open.drain(ROUND.min(open.len())..).map(|too_small| too_small.members));
+        open.extend((start..count.min(start + ROUND)).map(alone));
+        join_alike(&mut open, needed);
+        open.sort_by_cached_key(|group| Reverse((group.members.len(), group.members.iter().max().copied())));
+    }
+    let closer_if_few = |members: Vec<usize>| {
+        if members.len() >= FEW {
+            return vec![members];
         }
-        join_alike(&mut self.open);
-        self.open.sort_by_cached_key(|group| Reverse((group.members.len(), group.members.iter().max().copied())));
-    }
-
-    /// Each group's members, numbered in the order in which they were added.
-    pub fn into_members(self) -> impl Iterator<Item = Vec<usize>> {
-        self.open.into_iter().map(|group| group.members).chain(self.settled)
-    }
+        let mut parts = members.into_iter().map(alone).collect();
+        join_alike(&mut parts, |_| ALIKE_WHEN_FEW);
+        parts.into_iter().map(|part| part.members).collect()
+    };
+    open.into_iter().map(|group| group.members).chain(settled).flat_map(closer_if_few).collect()
 }
 
 /// The nearest-neighbour chain algorithm, which takes quadratic time.
-fn join_alike(groups: &mut Vec<Group>) {
+/// `needed` is the likeness at which two groups join, given the size of the smaller.
+fn join_alike(groups: &mut Vec<Group>, needed: impl Fn(usize) -> f32) {
     let count = groups.len();
     let mut likeness = vec![0.0; count * count];
     for a in 0..count {
@@ -107,24 +111,29 @@ mod tests {
 
     use super::*;
 
-    fn grouped(rounds: Vec<Vec<Vec<f32>>>) -> Vec<Vec<usize>> {
-        let mut groups = Groups::default();
-        rounds.into_iter().for_each(|round| groups.add_round(round));
-        groups.into_members().update(|members| members.sort()).collect()
+    fn grouped(vectors: &[&[f32]]) -> Vec<Vec<usize>> {
+        groups(vectors.len(), |at| vectors[at].into(), drop).into_iter().update(|members| members.sort()).collect()
     }
 
     #[test]
     fn a_text_between_two_groups_does_not_join_them() {
-        let (a, b, between) = (vec![1.0, 0.0], vec![0.0, 1.0], vec![0.8, 0.6]);
-        assert_eq!(grouped(vec![vec![a.clone(), b.clone(), between, a, b]]), [vec![0, 2, 3], vec![1, 4]]);
+        let (a, b, between) = (&[1.0, 0.0], &[0.0, 1.0], &[0.8, 0.6]);
+        assert_eq!(grouped(&[a, b, between, a, b]), [vec![0, 2, 3], vec![1, 4]]);
+    }
+
+    #[test]
+    fn a_loose_likeness_is_enough_to_join_a_group_but_not_to_start_one() {
+        let (a, loosely) = (&[1.0, 0.0], &[0.4, 0.92]);
+        assert_eq!(grouped(&[a, loosely]).len(), 2);
+        assert_eq!(grouped(&[a, a, a, a, loosely]).len(), 1);
     }
 
     #[test]
     fn a_group_grows_across_rounds_and_no_text_is_lost() {
         // Zero vectors are like nothing, so they overflow the open groups.
-        let round = |length: usize| (0..length).map(|at| vec![f32::from(at < 2)]).collect();
-        let groups = grouped(vec![round(ROUND), round(10), round(10)]);
-        assert_eq!(groups[0], [0, 1, ROUND, ROUND + 1, ROUND + 10, ROUND + 11]);
-        assert!(groups.into_iter().flatten().sorted().eq(0..ROUND + 20));
+        let (count, alike) = (2 * ROUND + 1, [0, 1, ROUND, ROUND + 1, 2 * ROUND]);
+        let groups = groups(count, |at| vec![alike.contains(&at).into()], drop);
+        assert!(groups[0].iter().copied().sorted().eq(alike));
+        assert!(groups.into_iter().flatten().sorted().eq(0..count));
     }
 }

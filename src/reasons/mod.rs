@@ -102,7 +102,10 @@ impl Mentions {
     ) -> Result<Digest> {
         let Query { emotions, period, by, .. } = self.query.clone();
         let compares = period.zip(self.seen).is_some_and(|(period, seen)| seen.start < period.start);
-        let chart = period.map(Period::with_previous).or(self.seen).filter(|chart| chart.start < chart.end);
+        let chart = period
+            .map(Period::with_previous)
+            .or(self.seen)
+            .filter(|chart| chart.end.duration_since(chart.start).as_mins() > 0);
         let frame = Frame { period, compares, chart, by, sample: self.sample };
 
         let mentions = self.in_order();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::groups::{Groups, ROUND, dot};
+use super::groups::{dot, groups};
 use super::meanings::{Meaning, meanings};
 use super::mentions::Mention;
 use super::{Frame, Stage};
@@ -31,12 +31,9 @@ pub(super) fn themes<'a>(
     }
     // A wording weighs the same however often it is said, so a canned line cannot take a theme over.
     let wordings = by_meaning.into_iter().map(|(which, mentions)| (&meanings[which], mentions)).collect_vec();
-    let mut groups = Groups::default();
-    for (round, some) in wordings.chunks(ROUND).enumerate() {
-        progress(Stage::Grouping, round * ROUND, wordings.len());
-        groups.add_round(some.iter().map(|(meaning, _)| meaning.vector()).collect());
-    }
-    Ok(groups.into_members().map(|members| typical_first(members.iter().map(|&at| &wordings[at]).collect())).collect())
+    let groups =
+        groups(wordings.len(), |at| wordings[at].0.vector(), |done| progress(Stage::Grouping, done, wordings.len()));
+    Ok(groups.into_iter().map(|members| typical_first(members.iter().map(|&at| &wordings[at]).collect())).collect())
 }
 
 /// For each speaker, the turn that is blamed most, and the one blamed most of the customers' own.
