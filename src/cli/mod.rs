@@ -1,6 +1,7 @@
 //! The command line: raw options in, validated settings out. Each command has a file.
 
 mod analyze;
+mod bench;
 mod config;
 mod demo;
 mod eval;
@@ -51,6 +52,8 @@ enum Command {
     Replay(replay::Options),
     /// Score a model on labelled dialogues
     Eval(eval::Options),
+    /// Measure turns a second, for the bare model and for the whole analyzer
+    Bench(bench::Options),
     /// Manage ONNX Runtime, which runs the models
     #[command(subcommand)]
     Runtime(runtime::Command),
@@ -64,6 +67,7 @@ impl Command {
             Self::Reasons(options) => reasons::run(*options),
             Self::Serve(options) => serve::run(*options),
             Self::Replay(options) => replay::run(options),
+            Self::Bench(options) => bench::run(options),
             Self::Eval(options) => eval::run(options),
             Self::Runtime(command) => runtime::run(command),
         }

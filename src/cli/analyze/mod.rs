@@ -1,6 +1,6 @@
 //! `emocause analyze`: conversations from a file or a pipe.
 
-mod pipeline;
+pub mod pipeline;
 mod reading;
 
 use std::io::{self, BufWriter, IsTerminal};
@@ -18,7 +18,7 @@ use crate::event::Record;
 use crate::model;
 use crate::reasons::Query;
 use crate::report::{Csv, JsonLines, Report, Transcript};
-use reading::Reading;
+pub use reading::Reading;
 
 #[derive(Debug, Args)]
 pub struct Options {

@@ -120,7 +120,7 @@ impl Encoder {
 
     pub fn time_bare(&mut self, texts: &[&str]) -> Result<Duration> {
         let tokens = self.tokenize(texts)?;
-        let pieces = longest_first(&tokens);
+        let pieces = self.pieces(&tokens);
         let feeds = self.runs(&pieces).into_iter().map(|run| Layout::new(run).feed(self.tokenizer.frame)).collect();
         let started = Instant::now();
         spread(&mut self.sessions, feeds, |session, feed| session.run(feed, []))?;
@@ -165,14 +165,21 @@ impl Encoder {
         outputs: [&str; N],
         split: impl Fn(&Layout, [Vec<f32>; N]) -> Vec<T> + Sync,
     ) -> Result<Vec<T>> {
-        let pieces = longest_first(tokens);
-        self.usage.tokens += pieces.iter().map(Piece::framed_length).sum::<usize>() as u64;
+        let pieces = self.pieces(tokens);
         let (runs, frame) = (self.runs(&pieces), self.tokenizer.frame);
         let parts = spread(&mut self.sessions, runs, |session, run| {
             let layout = Layout::new(run);
             Ok(split(&layout, session.run(layout.feed(frame), outputs)?))
         })?;
         Ok(parts.into_iter().flatten().collect())
+    }
+
+    /// Longest first.
+    fn pieces<'a>(&mut self, tokens: &'a [Vec<Token>]) -> Vec<Piece<'a>> {
+        let pieces = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens));
+        let pieces = pieces.sorted_by_key(|piece| std::cmp::Reverse(piece.framed_length())).collect_vec();
+        self.usage.tokens += pieces.iter().map(Piece::framed_length).sum::<usize>() as u64;
+        pieces
     }
 
     /// On the CPU only pieces of equal length run together. Padding would reorder floating-point sums,
@@ -184,11 +191,6 @@ impl Encoder {
         let alike = pieces.chunk_by(|a, b| a.framed_length() == b.framed_length());
         alike.flat_map(|alike| within_budget(alike, CPU_RUN_TOKENS, Piece::framed_length)).collect()
     }
-}
-
-fn longest_first(tokens: &[Vec<Token>]) -> Vec<Piece<'_>> {
-    let pieces = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens));
-    pieces.sorted_by_key(|piece| std::cmp::Reverse(piece.framed_length())).collect()
 }
 
 fn add_to(sum: &mut Vec<f32>, part: &[f32]) {
