@@ -53,7 +53,7 @@ enum Command {
     /// Score a model on labelled dialogues
     Eval(eval::Options),
     /// Measure turns a second, for the bare model and for the whole analyzer
-    Bench(bench::Options),
+    Bench(Box<bench::Options>),
     /// Manage ONNX Runtime, which runs the models
     #[command(subcommand)]
     Runtime(runtime::Command),
@@ -67,7 +67,7 @@ impl Command {
             Self::Reasons(options) => reasons::run(*options),
             Self::Serve(options) => serve::run(*options),
             Self::Replay(options) => replay::run(options),
-            Self::Bench(options) => bench::run(options),
+            Self::Bench(options) => bench::run(*options),
             Self::Eval(options) => eval::run(options),
             Self::Runtime(command) => runtime::run(command),
         }
