@@ -78,6 +78,13 @@ impl Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
+    // State is restored on some threads and replaced on another. With an arena for each, what the
+    // one frees would be of no use to the other, and resident memory could reach twice the budget.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only sets a parameter of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
     let settings = options.settings()?;
     let (decoder, encoder) = (options.input.decoder()?, options.output.encoder(&options.input)?);
 

@@ -19,6 +19,8 @@ use crate::observe::Fact;
 
 /// A rebalance aborts the transaction that it overtakes. Sending that again is far cheaper than a restore.
 const ATTEMPTS: u32 = 6;
+/// Past this no further parcel joins a transaction, which must end well within its timeout.
+const TRANSACTION_RECORDS: usize = 20_000;
 
 pub(super) struct Committer {
     name: String,
@@ -54,7 +56,14 @@ impl Committer {
                     continue;
                 }
             };
-            let waiting: Vec<_> = std::iter::once(first).chain(parcels.try_iter()).collect();
+            let mut records = first.len();
+            let mut waiting = vec![first];
+            while records < TRANSACTION_RECORDS
+                && let Ok(parcel) = parcels.try_recv()
+            {
+                records += parcel.len();
+                waiting.push(parcel);
+            }
             match self.commit(&outbox, &waiting) {
                 Ok(()) => {}
                 Err(Failure::Refused(error)) => return Err(error),

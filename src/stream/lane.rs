@@ -78,8 +78,7 @@ impl Lane {
         let partition = &self.partition;
         if let Phase::Closed = self.phase {
             let ((done, outcome), wanted, bell) = (bounded(1), Arc::new(()), bell.clone());
-            let opening =
-                Opening { opener: opener.clone(), partition: partition.clone(), wanted: Arc::downgrade(&wanted) };
+            let opening = Opening::new(opener, partition, &wanted);
             let report = move |opened| drop(done.send(opened).map(|()| bell.ring()));
             spawn("opener", move || opening.open(), report)?;
             (self.phase, self.active_at) = (Phase::Opening { outcome, _wanted: wanted }, Some(Instant::now()));

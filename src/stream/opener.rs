@@ -1,6 +1,7 @@
 //! Makes a newly assigned partition ready: finds where to go on, and restores its state.
 //! Each has a thread for that, so that none waits for another.
 
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 use std::{slice, thread};
@@ -35,10 +36,16 @@ pub(super) struct Opening {
     pub opener: Arc<Opener>,
     pub partition: Partition,
     /// Gone once the partition is revoked.
-    pub wanted: Weak<()>,
+    wanted: Weak<()>,
+    progressed_at: Cell<Instant>,
 }
 
 impl Opening {
+    pub fn new(opener: &Arc<Opener>, partition: &Partition, wanted: &Arc<()>) -> Self {
+        let (wanted, progressed_at) = (Arc::downgrade(wanted), Cell::new(Instant::now()));
+        Self { opener: opener.clone(), partition: partition.clone(), wanted, progressed_at }
+    }
+
     pub fn open(&self) -> Result<Opened> {
         let Self { opener, partition, .. } = self;
         let committed = self.insist(|| probe::committed(&opener.reader, slice::from_ref(partition)))?.remove(partition);
@@ -51,7 +58,7 @@ impl Opening {
     /// Asks until the brokers answer.
     pub fn insist<T>(&self, mut ask: impl FnMut() -> KafkaResult<T>) -> Result<T> {
         loop {
-            self.ensure_wanted()?;
+            self.ensure_worthwhile()?;
             match ask() {
                 Ok(answer) => return Ok(answer),
                 Err(error) if is_denial(&error) => bail!("cannot take over {}: {}", self.partition, plainly(&error)),
@@ -60,8 +67,24 @@ impl Opening {
         }
     }
 
-    pub fn ensure_wanted(&self) -> Result<()> {
-        ensure!(self.wanted.strong_count() > 0, "{} was revoked", self.partition);
+    pub fn progressed(&self) {
+        self.progressed_at.set(Instant::now());
+    }
+
+    /// Fails once the partition is revoked, or nothing has moved for too long although the brokers answer.
+    pub fn ensure_worthwhile(&self) -> Result<()> {
+        let (Service { settings, monitor, .. }, partition) = (&*self.opener.service, &self.partition);
+        ensure!(self.wanted.strong_count() > 0, "{partition} was revoked");
+        if monitor.health.in_outage() {
+            self.progressed();
+        }
+        ensure!(
+            self.progressed_at.get().elapsed() < settings.stall_timeout,
+            "the restore of {partition} made no progress for {:?}; look for a transaction that hangs on {} or \
+             __consumer_offsets, with `kafka-transactions.sh find-hanging`",
+            settings.stall_timeout,
+            settings.topics.state()
+        );
         Ok(())
     }
 

@@ -1,7 +1,9 @@
 //! The first stage: it sends each change to the partition that owns its dialogue.
 
-use anyhow::{Result, anyhow, ensure};
-use serde::Deserialize;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::bookmark::Bookmark;
@@ -16,14 +18,14 @@ use crate::dialogue::{Change, stable_hash};
 
 const FORMAT_VERSION: u32 = 1;
 
-#[derive(serde::Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     version: u32,
     change: T,
 }
 
 pub(super) struct Rekey {
-    pub service: std::sync::Arc<Service>,
+    pub service: Arc<Service>,
     pub intake: Intake,
 }
 
@@ -73,11 +75,32 @@ pub(super) fn read(record: &Received) -> Result<Option<Change>> {
     let Ok(Envelope::<&RawValue> { version, change }) = serde_json::from_slice(value) else { return Ok(None) };
     ensure!(
         version == FORMAT_VERSION,
-        anyhow!(
-            "the record at {} has format version {version}, and this release reads version {FORMAT_VERSION}; \
-             upgrade emocause",
-            record.origin()
-        )
+        "the record at {} has format version {version}, and this release reads version {FORMAT_VERSION}; upgrade emocause",
+        record.origin()
     );
     Ok(serde_json::from_str(change.get()).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn received(value: &str) -> Received {
+        let message = Message::new("a", Some(value.into()));
+        Received { partition: Partition { topic: "rekey".into(), index: 0 }, offset: 0, message }
+    }
+
+    #[test]
+    fn records_of_version_1_stay_readable_and_later_ones_are_refused() {
+        let stored = r#"{"version":1,"change":{"action":"post","dialogue_id":"a","text":"Hi","origin":"in/0/3"}}"#;
+        let change = read(&received(stored)).unwrap().unwrap();
+        assert_eq!((change.route(), &*change.text, &*change.origin), (Some("a"), "Hi", "in/0/3"));
+        assert!(read(&received(r#"{"version":2,"change":[]}"#)).is_err());
+        assert_eq!(read(&received(r#"{"text":"Hi"}"#)).unwrap(), None);
+    }
+
+    #[test]
+    fn dialogues_keep_their_partitions_from_release_to_release() {
+        assert_eq!(["chat-1", "chat-2", "chat-3", "chat-4"].map(|route| shard_of(route, 1000)), [186, 30, 855, 281]);
+    }
 }

@@ -1,8 +1,9 @@
 //! Rebuilds a shard from its partition of the state topic.
 
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message as _, Offset};
@@ -44,12 +45,10 @@ pub(super) fn restore(opening: &Opening, shard: &mut Shard) -> Result<Option<Che
         return Ok(None);
     }
     let reader: BaseConsumer<Witness> = settings.connection.client(&[("group.id", &group.name)], Witness::default())?;
-    let mut stall = Stall { opening, changelog: &changelog, since: Instant::now() };
 
     // Committed state may lie behind a dead writer's open transaction, where this reader's end is.
     while opening.insist(|| reader.fetch_watermarks(&changelog.topic, changelog.index, ANSWER_WITHIN))?.1 < end {
-        stall.check()?;
-        std::thread::sleep(RETRY_AFTER);
+        thread::sleep(RETRY_AFTER);
     }
 
     // Offsets have gaps, so the end is where the broker says that it is.
@@ -57,7 +56,7 @@ pub(super) fn restore(opening: &Opening, shard: &mut Shard) -> Result<Option<Che
     let checkpoint_key = Entry::new(&Checkpoint::KEY, None::<&()>).key;
     let mut checkpoint = None;
     loop {
-        opening.ensure_wanted()?;
+        opening.ensure_worthwhile()?;
         match reader.poll(Duration::from_millis(250)) {
             Some(Ok(record)) => {
                 let entry =
@@ -68,37 +67,13 @@ pub(super) fn restore(opening: &Opening, shard: &mut Shard) -> Result<Option<Che
                     shard.restore(&entry)
                 };
                 restored.with_context(|| format!("cannot restore the record at {changelog}/{}", record.offset()))?;
-                stall.since = Instant::now();
+                opening.progressed();
             }
             Some(Err(KafkaError::PartitionEOF(_))) => return Ok(checkpoint),
             Some(Err(error)) if is_denial(&error) || error.rdkafka_error_code() == Some(Code::AutoOffsetReset) => {
                 bail!("cannot read {changelog}: {}", plainly(&error));
             }
-            _ => stall.check()?,
+            _ => {}
         }
-    }
-}
-
-/// Fails a restore that stands still although the brokers answer.
-struct Stall<'a> {
-    opening: &'a Opening,
-    changelog: &'a Partition,
-    since: Instant,
-}
-
-impl Stall<'_> {
-    fn check(&mut self) -> Result<()> {
-        let service = &self.opening.opener.service;
-        if service.monitor.health.in_outage() {
-            self.since = Instant::now();
-        }
-        let timeout = service.settings.stall_timeout;
-        ensure!(
-            self.since.elapsed() < timeout,
-            "the restore of {} made no progress for {timeout:?}; look for a transaction that hangs on it, \
-             with `kafka-transactions.sh find-hanging`",
-            self.changelog
-        );
-        Ok(())
     }
 }

@@ -92,6 +92,12 @@ pub(super) struct Parcel {
     pub weight: usize,
 }
 
+impl Parcel {
+    pub fn len(&self) -> usize {
+        self.public.len() + self.internal.len()
+    }
+}
+
 pub(super) struct Worker<S> {
     pub stage: S,
     pub flow: Arc<Flow>,

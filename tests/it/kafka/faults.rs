@@ -21,7 +21,9 @@ const PARTITIONS: i32 = 4;
 const DIALOGUE_TURNS: usize = 10;
 /// Longer than the session and transaction timeouts of `QUICK_TO_EXPEL`.
 const PAUSE: Duration = Duration::from_secs(5);
-const OUTPUTS: [&str; 4] = ["emotions", "causes", "alerts", "summaries"];
+/// Each with a field that only its records have.
+const OUTPUTS: [(&str, &str); 4] =
+    [("emotions", "scores"), ("causes", "emotion_event_id"), ("alerts", "alert_id"), ("summaries", "speakers")];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -305,8 +307,9 @@ impl<'a> Trial<'a> {
         self.await_drained();
         self.instances.drain(..).for_each(|(instance, _)| drop(instance.stop()));
         let (scene, mut outcome) = (&self.scene, self.outcome);
-        for output in OUTPUTS {
-            let expected = analyze(&["--emit", output], records);
+        let mut analyzed = analyze(&["--emit", &OUTPUTS.map(|(output, _)| output).join(",")], records);
+        for (output, field) in OUTPUTS {
+            let expected = analyzed.extract_if(.., |record| record.get(field).is_some()).collect_vec();
             wait_until("the last transaction", || !scene.has_open_transaction(output));
             let found = scene.read(output).iter().map(Record::json).collect_vec();
             outcome.expected.insert(output, expected.len());

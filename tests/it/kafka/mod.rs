@@ -9,6 +9,7 @@ mod faults;
 mod formats;
 mod input;
 mod keys;
+mod memory;
 mod rebalances;
 mod serve;
 mod slow_model;

@@ -61,7 +61,7 @@ fn a_restore_that_makes_no_progress_fails() {
     let scene = Scene::new(1);
     scene.serve(&[]).ready().stop();
     let _writer = dead_writer(&scene);
-    scene.serve(&["--stall-timeout", "2s"]).fails_with(&["state/0 made no progress", "transaction"]);
+    scene.serve(&["--stall-timeout", "2s"]).fails_with(&["rekey/0 made no progress", "transaction"]);
 }
 
 #[test]
