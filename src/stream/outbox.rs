@@ -163,9 +163,9 @@ impl Outbox {
         outcome
     }
 
+    /// librdkafka retries this until the transaction's time is up. Its error is then retriable, but only in name.
     fn send_offsets(&self, bookmarks: &Bookmarks, group: &ConsumerGroupMetadata) -> KafkaResult<()> {
-        let offsets = bookmark::to_list(bookmarks)?;
-        self.retrying(|| self.0.send_offsets_to_transaction(&offsets, group, Timeout::Never))
+        self.0.send_offsets_to_transaction(&bookmark::to_list(bookmarks)?, group, Timeout::Never)
     }
 
     fn abort(&self) -> KafkaResult<()> {

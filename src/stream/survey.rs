@@ -103,7 +103,8 @@ impl Survey {
         match &looked {
             Ok(_) => probe.forget_trouble(),
             Err(error) => {
-                let why = format!("cannot look up {}: {}", stage.group.topics.join(", "), probe.explain(error));
+                let why =
+                    format!("Kafka gives no answer about {}: {}", stage.group.topics.join(", "), probe.explain(error));
                 self.service.monitor.health.set_outage(Dependency::Brokers, Some(why));
             }
         }

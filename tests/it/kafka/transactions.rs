@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::chats::{Differences, assert_as_analyzed, chats, without_turn_ids};
-use super::{Broker, Instance, Record, Scene, wait_for, wait_until};
+use super::{Broker, Instance, QUICK_TO_EXPEL, Record, Scene, wait_for, wait_until};
 use crate::common::analyze;
 
 const AT_LEAST_ONCE: [&str; 3] = ["--keyed", "--guarantee", "at-least-once"];
@@ -96,7 +96,8 @@ fn after_the_broker_aborts_a_transaction_input_and_state_both_go_back() {
 fn an_outage_fails_readiness_is_waited_out_and_does_not_hold_up_a_stop() {
     let broker = Broker::start(|_| Vec::new());
     let (scene, turns) = (Scene::on(&broker, 2), without_turn_ids(chats(4, 100)));
-    let instance = scene.serve(&["--log-level", "trace", "--stall-timeout", "10s"]).ready();
+    let instance =
+        scene.serve(&[&["--log-level", "trace", "--stall-timeout", "10s"], &QUICK_TO_EXPEL[..]].concat()).ready();
     let fed = freeze_in_transaction(&scene, &instance, &turns);
     broker.stop("KILL");
     instance.signal("CONT");
