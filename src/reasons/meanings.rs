@@ -30,6 +30,8 @@ const VAGUE: &[&str] = &[
     "this is unacceptable",
     "what a joke",
     "I am so angry",
+    "this is outrageous, I am furious",
+    "this is useless",
     "I am so frustrated",
     "I am fed up with this",
     "I am very disappointed",

@@ -41,7 +41,7 @@ impl Default for Rule {
             threshold: 0.5,
             count: 2,
             of: 3,
-            strong: Some(0.9),
+            strong: Some(0.95),
             calm: 3,
         }
     }
