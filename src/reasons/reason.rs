@@ -59,7 +59,7 @@ impl Trend {
     /// A change counts when it is twofold, and beyond two standard deviations of chance. Five
     /// dialogues fall in the same one of two periods by chance once in 32 times.
     fn of(count: usize, previous: usize) -> Self {
-        let clear = count.abs_diff(previous).pow(2) >= 4 * (count + previous);
+        let clear = count.abs_diff(previous).pow(2) > 4 * (count + previous);
         match () {
             _ if previous == 0 && count >= 5 => Self::New,
             _ if clear && count >= 2 * previous => Self::Rising,
