@@ -19,7 +19,7 @@ use crate::dialogue::Change;
 use crate::model;
 use crate::report::JsonLines;
 
-const SAMPLES: &str = include_str!("../../examples/chats.jsonl");
+const SAMPLES: &str = include_str!("../../examples/demo.jsonl");
 /// Made-up dialogues are this long, and this many are under way at once.
 const DIALOGUE_TURNS: usize = 10;
 const INTERLEAVED: usize = 50;

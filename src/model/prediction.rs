@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::language::is_foreign;
 use crate::dialogue::{Emotion, Scores};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +26,11 @@ pub struct Pair {
 }
 
 impl Prediction {
+    /// For a target that the model cannot read.
+    pub fn unknown() -> Self {
+        Self { emotion: Emotion::Unknown, scores: Scores::default(), pairs: Vec::new() }
+    }
+
     pub fn causes(&self) -> impl Iterator<Item = &Pair> {
         self.pairs.iter().filter(|pair| pair.is_cause && self.emotion.is_felt())
     }
@@ -50,14 +54,6 @@ impl Default for Thresholds {
 }
 
 impl Thresholds {
-    /// As `decide`, but a target that is not in English gets no emotion.
-    pub fn judge(&self, text: &str, logits: &[f32]) -> Prediction {
-        if is_foreign(text) {
-            return Prediction { emotion: Emotion::Unknown, scores: Scores::default(), pairs: Vec::new() };
-        }
-        self.decide(logits)
-    }
-
     /// A prediction with no pairs yet, from a logit for each of [`Emotion::SCORED`].
     pub fn decide(&self, logits: &[f32]) -> Prediction {
         let logit = |emotion| {

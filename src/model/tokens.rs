@@ -68,6 +68,12 @@ impl Tokenizer {
         Ok(tokens)
     }
 
+    /// Whether the vocabulary has the word whole. Most vocabularies mark a word's start with a sign of their own.
+    pub fn knows(&self, word: &str) -> bool {
+        let word = word.to_lowercase();
+        ["", "Ġ", "▁"].iter().any(|start| self.inner.token_to_id(&format!("{start}{word}")).is_some())
+    }
+
     fn plain(&self, text: &str, offset: usize) -> Result<Vec<Token>> {
         // The library's error may quote the text, so it is left out.
         let encoding = self.inner.encode(text, false).map_err(|_| anyhow!("the tokenizer failed"))?;

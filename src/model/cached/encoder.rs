@@ -48,7 +48,7 @@ impl Weighter<[u8; 16], Arc<Encoded>> for Bytes {
 }
 
 pub(super) struct Encoder {
-    tokenizer: Tokenizer,
+    pub tokenizer: Tokenizer,
     sessions: Vec<Session>,
     on_gpu: bool,
     /// Keyed by a hash, so it holds no text.

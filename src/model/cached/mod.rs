@@ -12,7 +12,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::bundle::Bundle;
+use super::language::is_foreign;
 use super::span::best_span;
+use super::tokens::Tokenizer;
 use super::workers::{spread, within_budget};
 use super::{Array, Device, Info, Model, Pair, Pairs, Prediction, Session, Thresholds, Usage};
 use crate::dialogue::{Emotion, Window};
@@ -81,7 +83,9 @@ impl Model for Cached {
 
         self.encoder.usage.pairs += candidates.count() as u64;
         let runs = within_budget(windows, RUN_PAIRS, |window| window.candidates().len());
-        let scored = spread(&mut self.heads, runs, |heads, run| heads.score(run, pairs, &self.thresholds))?;
+        let scored = spread(&mut self.heads, runs, |heads, run| {
+            heads.score(run, pairs, &self.thresholds, &self.encoder.tokenizer)
+        })?;
         let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.into_iter().flatten().unzip();
 
         let unplaced = unplaced.into_iter().flatten().collect_vec();
@@ -119,6 +123,7 @@ impl Heads {
         windows: &'a [Window],
         wanted: Pairs,
         thresholds: &Thresholds,
+        tokenizer: &Tokenizer,
     ) -> Result<Vec<(Prediction, Vec<Unplaced<'a>>)>> {
         let Grid { turns, columns, mut feed } = Grid::new(windows);
         let vectors = widened(turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
@@ -127,7 +132,9 @@ impl Heads {
         let width = conditions.len() / entailments.len();
         let rows = windows.iter().zip(emotions.chunks(Emotion::SCORED.len())).enumerate();
         let scored = rows.map(|(row, (window, logits))| {
-            let (mut prediction, mut unplaced) = (thresholds.judge(&window.target().text, logits), Vec::new());
+            let foreign = is_foreign(&window.target().text, |word| tokenizer.knows(word));
+            let mut prediction = if foreign { Prediction::unknown() } else { thresholds.decide(logits) };
+            let mut unplaced = Vec::new();
             for (distance, candidate) in window.candidates().iter().enumerate() {
                 let cell = row * columns + distance;
                 let confidence = 1.0 / (1.0 + (-entailments[cell]).exp());
