@@ -20,6 +20,8 @@ const DEFAULTS: &Properties = &[
     ("reconnect.backoff.max.ms", "1000"),
     ("socket.keepalive.enable", "true"),
     ("socket.nagle.disable", "true"),
+    // Starting again from --brokers after an outage can leave a transaction waiting for a broker that was forgotten.
+    ("metadata.recovery.strategy", "none"),
     ("enable.metrics.push", "false"),
     // So that partitions added to an input topic are soon read.
     ("topic.metadata.refresh.interval.ms", "10000"),
@@ -80,16 +82,26 @@ impl Connection {
         &self.brokers
     }
 
+    pub(super) fn transaction_timeout(&self) -> Duration {
+        let millis =
+            self.chosen().filter(|(key, _)| *key == "transaction.timeout.ms").filter_map(|it| it.1.parse().ok());
+        Duration::from_millis(millis.last().unwrap_or_default())
+    }
+
+    /// A later one overrides an earlier one.
+    fn chosen(&self) -> impl Iterator<Item = (&str, &str)> {
+        DEFAULTS.iter().copied().chain(self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+    }
+
     /// `own` has the last word.
     pub(super) fn client<C, T>(&self, own: &Properties, context: C) -> Result<T>
     where
         C: ClientContext,
         T: FromClientConfigAndContext<C>,
     {
-        let given = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers);
-        for (key, value) in DEFAULTS.iter().copied().chain(given).chain(FIXED.iter().chain(own).copied()) {
+        for (key, value) in self.chosen().chain(FIXED.iter().chain(own).copied()) {
             config.set(key, value);
         }
         // Every client would log each failed reconnection. The service says it once.

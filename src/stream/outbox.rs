@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use crossbeam_channel::bounded;
 use itertools::Itertools;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
@@ -23,7 +24,10 @@ use super::{Connection, Layout};
 /// rdkafka's own waits run on for 100 ms after the last acknowledgement.
 const LOOK_EVERY: Duration = Duration::from_micros(500);
 
-pub(super) struct Outbox(BaseProducer<Deliveries>);
+pub(super) struct Outbox {
+    producer: Arc<BaseProducer<Deliveries>>,
+    transaction_timeout: Duration,
+}
 
 #[derive(Debug)]
 pub(super) enum Failure {
@@ -78,9 +82,10 @@ impl Outbox {
         let batch_size = layout.record_limits.values().fold(512 << 10, |size, &limit| limit.min(size)).to_string();
         let mut own = vec![("message.max.bytes", "1000000000"), ("batch.size", &batch_size)];
         own.extend(id.map(|id| ("transactional.id", id)));
-        let outbox = Self(connection.client(&own, Deliveries(Witness::default()))?);
+        let producer = Arc::new(connection.client(&own, Deliveries(Witness::default()))?);
+        let outbox = Self { producer, transaction_timeout: connection.transaction_timeout() };
         if let Some(id) = id {
-            (outbox.retrying(|| outbox.0.init_transactions(Timeout::Never)))
+            (outbox.retrying(|| outbox.producer.init_transactions(Timeout::Never)))
                 .map_err(|error| anyhow!("cannot start transactions with the id {id}: {}", plainly(&error)))?;
         }
         Ok(outbox)
@@ -88,9 +93,9 @@ impl Outbox {
 
     pub fn serve_events(&self) {
         let mut before = i32::MAX;
-        while (1..before).contains(&self.0.in_flight_count()) {
-            before = self.0.in_flight_count();
-            self.0.poll(Duration::ZERO);
+        while (1..before).contains(&self.producer.in_flight_count()) {
+            before = self.producer.in_flight_count();
+            self.producer.poll(Duration::ZERO);
         }
     }
 
@@ -109,7 +114,7 @@ impl Outbox {
                 headers: (!message.headers.is_empty()).then(|| message.headers.iter().fold(OwnedHeaders::new(), add)),
                 delivery_opaque: receipt.0.clone(),
             };
-            while let Err((error, unsent)) = self.0.send(record) {
+            while let Err((error, unsent)) = self.producer.send(record) {
                 if error.rdkafka_error_code() != Some(Code::QueueFull) {
                     receipt.0.get_or_init(|| (error, topic.to_string()));
                     return receipt;
@@ -131,7 +136,7 @@ impl Outbox {
     }
 
     pub fn fatal_error(&self) -> Option<String> {
-        self.0.client().fatal_error().map(|(_, reason)| reason)
+        self.producer.client().fatal_error().map(|(_, reason)| reason)
     }
 
     /// `group` gives the membership that fences the transaction, or `None` where that has been lost.
@@ -142,16 +147,17 @@ impl Outbox {
         group: impl FnOnce() -> Option<ConsumerGroupMetadata>,
     ) -> Result<(), Failure> {
         let broken = |error| Failure::Broken(plainly(&error));
-        self.0.begin_transaction().map_err(broken)?;
+        self.producer.begin_transaction().map_err(broken)?;
         tracing::trace!("transaction open");
         let receipt = self.send(records);
         let offsets_sent = match group() {
-            Some(group) => self.send_offsets(bookmarks, &group).map_err(|error| classify(&error, "commit offsets")),
+            Some(group) => self.send_offsets(bookmarks, group),
             None => Err(Failure::Aborted("the partitions were lost".into())),
         };
         tracing::trace!("transaction sent, for {}", bookmarks.keys().join(", "));
         let outcome = match (self.wait(&receipt), offsets_sent) {
-            (Ok(()), Ok(())) => self.retrying(|| self.0.commit_transaction(Timeout::Never)).map_err(broken),
+            (Ok(()), Ok(())) => self.retrying(|| self.producer.commit_transaction(Timeout::Never)).map_err(broken),
+            (_, Err(failure @ Failure::Broken(_))) => Err(failure),
             // One failure causes others, so the one that names a remedy goes first.
             (Err(refused @ Failure::Refused(_)), _) | (_, Err(refused @ Failure::Refused(_))) => {
                 let _ = self.abort();
@@ -163,13 +169,25 @@ impl Outbox {
         outcome
     }
 
-    /// librdkafka retries this until the transaction's time is up. Its error is then retriable, but only in name.
-    fn send_offsets(&self, bookmarks: &Bookmarks, group: &ConsumerGroupMetadata) -> KafkaResult<()> {
-        self.0.send_offsets_to_transaction(&bookmark::to_list(bookmarks)?, group, Timeout::Never)
+    /// librdkafka retries this until the transaction's time is up, so it is not tried again. Where the group's
+    /// coordinator has left the cluster the call can hang for good, so it is made on a thread that can be left behind.
+    fn send_offsets(&self, bookmarks: &Bookmarks, group: ConsumerGroupMetadata) -> Result<(), Failure> {
+        let failed = |error| classify(&error, "commit offsets");
+        let (offsets, producer) = (bookmark::to_list(bookmarks).map_err(failed)?, self.producer.clone());
+        let (answer, answered) = bounded(1);
+        let send = move || answer.send(producer.send_offsets_to_transaction(&offsets, &group, Timeout::Never));
+        thread::Builder::new()
+            .name("offsets".into())
+            .spawn(send)
+            .map_err(|error| Failure::Aborted(error.to_string()))?;
+        match answered.recv_timeout(self.transaction_timeout * 3 / 2) {
+            Ok(outcome) => outcome.map_err(failed),
+            Err(_) => Err(Failure::Broken("the group's coordinator does not answer".into())),
+        }
     }
 
     fn abort(&self) -> KafkaResult<()> {
-        self.retrying(|| self.0.abort_transaction(Timeout::Never))
+        self.retrying(|| self.producer.abort_transaction(Timeout::Never))
     }
 
     /// A timeout of our own would leave the outcome unknown, so a call is repeated until it has one.
