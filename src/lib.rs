@@ -7,6 +7,7 @@ pub mod corpus;
 pub mod dialogue;
 pub mod eval;
 pub mod event;
+mod https;
 pub mod model;
 pub mod observe;
 pub mod reasons;

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod bench;
+mod check;
 mod config;
 mod demo;
 mod eval;
@@ -48,6 +49,8 @@ enum Command {
     Reasons(Box<reasons::Options>),
     /// Read turns from Kafka and publish their emotions and causes
     Serve(Box<serve::Options>),
+    /// Take serve's options, list what it would miss, and show a few records; nothing is changed
+    Check(Box<check::Options>),
     /// Feed dead letters back in, once their cause is mended
     Replay(replay::Options),
     /// Score a model on labelled dialogues
@@ -66,6 +69,7 @@ impl Command {
             Self::Analyze(options) => analyze::run(*options),
             Self::Reasons(options) => reasons::run(*options),
             Self::Serve(options) => serve::run(*options),
+            Self::Check(options) => check::run(*options),
             Self::Replay(options) => replay::run(options),
             Self::Bench(options) => bench::run(*options),
             Self::Eval(options) => eval::run(options),

@@ -20,17 +20,17 @@ pub struct Options {
     #[command(flatten)]
     kafka: KafkaOptions,
     #[command(flatten)]
-    topics: TopicOptions,
+    pub topics: TopicOptions,
     #[command(flatten)]
     service: ServiceOptions,
     #[command(flatten)]
-    input: InputOptions,
+    pub input: InputOptions,
     #[command(flatten)]
-    output: OutputOptions,
+    pub output: OutputOptions,
     #[command(flatten)]
-    analysis: AnalysisOptions,
+    pub analysis: AnalysisOptions,
     #[command(flatten)]
-    model: ModelOptions,
+    pub model: ModelOptions,
 }
 
 #[derive(Debug, Args)]
@@ -60,7 +60,7 @@ struct ServiceOptions {
 }
 
 impl Options {
-    fn settings(&self) -> Result<Settings> {
+    pub fn settings(&self) -> Result<Settings> {
         let ServiceOptions { from, guarantee, stall_timeout, max_unreadable, accept_offsets, skip_lost_input, .. } =
             self.service;
         Ok(Settings {

@@ -29,6 +29,12 @@ impl Encoder {
         Ok(registry.look_up(&subject(topic), OwnSchema::of(kind)?.source)?.is_some())
     }
 
+    /// Where an administrator posts the schema of a topic's records.
+    pub fn registration_url(&self, topic: &str) -> Option<String> {
+        let Self::Avro { registry, .. } = self else { return None };
+        Some(registry.versions_url(&subject(topic)))
+    }
+
     /// Settles the schema of a topic's records, so that `encode` needs no registry afterwards.
     /// It looks before it registers, so that read-only credentials work.
     pub fn prepare(&mut self, kind: &str, topic: &str) -> Result<()> {

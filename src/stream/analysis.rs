@@ -166,7 +166,7 @@ fn state_record(service: &Service, shard: ShardId, entry: Entry) -> Outgoing {
     Outgoing { topic, partition: Some(shard), message: Message::new(entry.key, entry.value) }
 }
 
-fn ensure_keyed(record: &Received, change: &Change) -> Result<()> {
+pub(super) fn ensure_keyed(record: &Received, change: &Change) -> Result<()> {
     let stands_alone = change.dialogue_id.is_none() && change.route() == change.turn_id.as_deref();
     ensure!(
         stands_alone || change.route().map(str::as_bytes) == record.message.key.as_deref(),

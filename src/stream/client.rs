@@ -5,11 +5,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rdkafka::admin::AdminClient;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
+use rdkafka::types::RDKafka;
 use rdkafka::{ClientConfig, ClientContext};
 
+use super::oauth;
 use crate::observe::locked;
 
 pub(super) type Properties<'a> = [(&'a str, &'a str)];
@@ -67,15 +71,26 @@ pub struct Connection {
 impl Connection {
     /// `properties` are librdkafka's. No error quotes a secret among their values.
     pub fn new(brokers: &str, properties: Vec<(String, String)>) -> Result<Self> {
-        for (key, value) in &properties {
+        let connection = Self { brokers: brokers.to_owned(), properties };
+        for (key, value) in connection.native_properties() {
             ensure!(key != "bootstrap.servers", "-X {key} cannot be set; use --brokers");
             ensure!(key != "group.id" && key != "transactional.id", "-X {key} cannot be set; it follows from --group");
-            if let Some((_, fixed)) = FIXED.iter().find(|(name, _)| name == key) {
-                ensure!(value == fixed, "-X {key} must stay {fixed}, or records could be lost or repeated");
+            if let Some((_, fixed)) = FIXED.iter().find(|(name, _)| *name == key) {
+                ensure!(value == *fixed, "-X {key} must stay {fixed}, or records could be lost or repeated");
             }
             ClientConfig::new().set(key, value).create_native_config().map_err(without_value)?;
         }
-        Ok(Self { brokers: brokers.to_owned(), properties })
+        // librdkafka would ignore them, and connect in the clear.
+        if let Some((key, _)) =
+            connection.properties.iter().find(|(key, _)| key.starts_with("ssl.") || key.starts_with("sasl."))
+        {
+            let protocol = connection.property("security.protocol");
+            ensure!(protocol.is_some(), "-X {key} has no effect without -X security.protocol, such as SSL or SASL_SSL");
+        }
+        if connection.uses_tokens() {
+            oauth::configure(|key| connection.property(key))?;
+        }
+        Ok(connection)
     }
 
     pub fn brokers(&self) -> &str {
@@ -83,9 +98,26 @@ impl Connection {
     }
 
     pub(super) fn transaction_timeout(&self) -> Duration {
-        let millis =
-            self.chosen().filter(|(key, _)| *key == "transaction.timeout.ms").filter_map(|it| it.1.parse().ok());
-        Duration::from_millis(millis.last().unwrap_or_default())
+        Duration::from_millis(
+            self.property("transaction.timeout.ms").and_then(|it| it.parse().ok()).unwrap_or_default(),
+        )
+    }
+
+    /// The name that it logs in with, where that is not in a certificate or a token.
+    pub fn user(&self) -> Option<&str> {
+        self.property("sasl.username").filter(|_| self.uses_sasl() && !self.uses_tokens())
+    }
+
+    fn uses_sasl(&self) -> bool {
+        self.property("security.protocol").is_some_and(|protocol| protocol.to_lowercase().starts_with("sasl"))
+    }
+
+    fn uses_tokens(&self) -> bool {
+        self.uses_sasl() && self.property("sasl.mechanism").or(self.property("sasl.mechanisms")) == Some("OAUTHBEARER")
+    }
+
+    fn property(&self, key: &str) -> Option<&str> {
+        self.chosen().filter(|(name, _)| *name == key).last().map(|(_, value)| value)
     }
 
     /// A later one overrides an earlier one.
@@ -93,21 +125,55 @@ impl Connection {
         DEFAULTS.iter().copied().chain(self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
+    fn native_properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        let sasl_queue = self.uses_tokens().then_some(("enable_sasl_queue", "true"));
+        self.chosen().filter(|(key, _)| !oauth::PROPERTIES.contains(key)).chain(sasl_queue)
+    }
+
     /// `own` has the last word.
     pub(super) fn client<C, T>(&self, own: &Properties, context: C) -> Result<T>
     where
         C: ClientContext,
-        T: FromClientConfigAndContext<C>,
+        T: FromClientConfigAndContext<C> + Native,
     {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers);
-        for (key, value) in self.chosen().chain(FIXED.iter().chain(own).copied()) {
+        for (key, value) in self.native_properties().chain(FIXED.iter().chain(own).copied()) {
             config.set(key, value);
         }
         // Every client would log each failed reconnection. The service says it once.
         let level = if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Critical };
         let client = config.set_log_level(level).create_with_context(context);
-        client.map_err(without_value).context("cannot start a Kafka client; check the -X properties")
+        let client: T =
+            client.map_err(without_value).context("cannot start a Kafka client; check the -X properties")?;
+        if self.uses_tokens() {
+            // SAFETY: it has just been made, with that queue.
+            unsafe { oauth::keep_logged_in(client.native()) }?;
+        }
+        Ok(client)
+    }
+}
+
+/// A client, as librdkafka knows it.
+pub(super) trait Native {
+    fn native(&self) -> *mut RDKafka;
+}
+
+impl<C: ConsumerContext> Native for BaseConsumer<C> {
+    fn native(&self) -> *mut RDKafka {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ProducerContext> Native for BaseProducer<C> {
+    fn native(&self) -> *mut RDKafka {
+        self.client().native_ptr()
+    }
+}
+
+impl<C: ClientContext> Native for AdminClient<C> {
+    fn native(&self) -> *mut RDKafka {
+        self.inner().native_ptr()
     }
 }
 

@@ -18,7 +18,7 @@ use super::probe::{Offsets, Probe, RETRY_AFTER, patiently};
 use super::{Connection, Kind, Need, Topics};
 
 const REACH_WITHIN: Duration = Duration::from_secs(8);
-const ADMIN_WITHIN: Duration = Duration::from_secs(20);
+pub(super) const ADMIN_WITHIN: Duration = Duration::from_secs(20);
 /// Kafka's default, for a topic whose settings may not be read.
 const USUAL_RECORD_LIMIT: usize = 1 << 20;
 
@@ -71,7 +71,7 @@ impl fmt::Display for Problem {
 
 pub struct Cluster {
     pub(super) probe: Probe,
-    admin: AdminClient<Witness>,
+    pub(super) admin: AdminClient<Witness>,
 }
 
 impl Cluster {
@@ -84,7 +84,7 @@ impl Cluster {
                 break;
             }
             if let Some((Code::Authentication, reason)) = probe.trouble() {
-                bail!("{brokers} refused the login: {reason}; check the -X sasl.* properties");
+                bail!("cannot log in to {brokers}: {reason}; check the -X sasl.* properties");
             }
             ensure!(
                 started.elapsed() < REACH_WITHIN,
@@ -94,7 +94,8 @@ impl Cluster {
             timeout = (timeout * 2).min(REACH_WITHIN.saturating_sub(started.elapsed()));
             thread::sleep(RETRY_AFTER);
         }
-        Ok(Self { probe, admin: connection.client(&[], Witness::default())? })
+        // It is a producer underneath, and has no use for a producer id, which needs a permission.
+        Ok(Self { probe, admin: connection.client(&[("enable.idempotence", "false")], Witness::default())? })
     }
 
     /// Changes nothing. `partitions` is for topics that are yet to be created.
@@ -143,7 +144,7 @@ impl Cluster {
         if !problems.iter().all(can_be_created) {
             problems.retain(|problem| !can_be_created(problem));
         } else if !problems.is_empty() {
-            let created = self.create(&problems);
+            let created = self.create(&problems, false);
             // Brokers learn of new topics, ours or another instance's, a moment after the controller.
             let deadline = Instant::now() + if created.is_ok() { ADMIN_WITHIN } else { Duration::ZERO };
             loop {
@@ -162,6 +163,11 @@ impl Cluster {
             [problem] if refusal.is_empty() => bail!("{problem}"),
             _ => bail!("the topics are not ready{refusal}:\n  {}", problems.iter().join("\n  ")),
         }
+    }
+
+    /// Whether the brokers would create this missing topic.
+    pub(super) fn may_create(&self, missing: &Problem) -> bool {
+        self.create(slice::from_ref(missing), true).is_ok()
     }
 
     /// Deletes the records before these offsets.
@@ -186,7 +192,7 @@ impl Cluster {
         Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
     }
 
-    fn create(&self, problems: &[Problem]) -> KafkaResult<()> {
+    fn create(&self, problems: &[Problem], dry_run: bool) -> KafkaResult<()> {
         const BROKER_DEFAULT: TopicReplication = TopicReplication::Fixed(-1);
         let mut wanted = Vec::new();
         for problem in problems {
@@ -195,8 +201,9 @@ impl Cluster {
                 wanted.push(kind.needs().iter().fold(plain, |topic, need| topic.set(need.name, need.value)));
             }
         }
-        for outcome in block_on(self.admin.create_topics(&wanted, &admin_options()))? {
+        for outcome in block_on(self.admin.create_topics(&wanted, &admin_options().validate_only(dry_run)))? {
             match outcome {
+                Ok(_) if dry_run => {}
                 Ok(topic) => tracing::info!("created topic {topic}"),
                 Err((_, Code::TopicAlreadyExists)) => {}
                 Err((_, code)) => return Err(KafkaError::AdminOp(code)),

@@ -15,7 +15,7 @@ use super::placement::Group;
 use super::probe::{RETRY_AFTER, patiently};
 use super::service::Service;
 use super::worker::Parcel;
-use crate::codec::{BadRecord, DecodeError, Decoder, Input};
+use crate::codec::{BadRecord, DecodeError, Decoder};
 use crate::dialogue::Change;
 use crate::observe::{Dependency, Fact};
 
@@ -104,19 +104,10 @@ impl Intake {
 
     /// Waits out an outage of the schema registry, unless a rebalance or a shutdown is waiting too.
     fn decode(&mut self, record: &Received, value: &[u8], flow: &Flow) -> Option<Result<Vec<Change>, BadRecord>> {
-        let (message, origin, health) = (&record.message, record.origin(), &self.service.monitor.health);
-        let headers: Vec<_> =
-            message.headers.iter().map(|(name, value)| (&**name, value.as_deref().unwrap_or_default())).collect();
-        let input = Input {
-            value,
-            key: message.key.as_deref(),
-            headers: &headers,
-            received: message.timestamp,
-            origin: &origin,
-        };
+        let health = &self.service.monitor.health;
         let mut pause = RETRY_AFTER;
         let decoded = loop {
-            match self.decoder.decode(input) {
+            match record.decode(value, &mut self.decoder) {
                 Ok(changes) => break Some(Ok(changes)),
                 Err(DecodeError::Bad(bad)) => break Some(Err(bad)),
                 Err(DecodeError::Outage(_)) if flow.is_draining() => break None,

@@ -11,6 +11,9 @@ use rdkafka::message::{BorrowedMessage, Message as _};
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{Offset, TopicPartitionList};
 
+use crate::codec::{DecodeError, Decoder, Input};
+use crate::dialogue::Change;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Partition {
     pub topic: Arc<str>,
@@ -83,6 +86,14 @@ impl Received {
 
     pub fn origin(&self) -> String {
         format!("{}/{}", self.partition, self.offset)
+    }
+
+    /// `value` is its own, which the caller has found to be there.
+    pub fn decode(&self, value: &[u8], decoder: &mut Decoder) -> Result<Vec<Change>, DecodeError> {
+        let (Message { key, headers, timestamp, .. }, origin) = (&self.message, &self.origin());
+        let headers: Vec<_> =
+            headers.iter().map(|(name, value)| (&**name, value.as_deref().unwrap_or_default())).collect();
+        decoder.decode(Input { value, key: key.as_deref(), headers: &headers, received: *timestamp, origin })
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod analysis;
 mod bookmark;
+pub mod check;
 mod client;
 mod cluster;
 mod committer;
@@ -17,6 +18,7 @@ mod embedded;
 mod intake;
 mod lane;
 mod message;
+mod oauth;
 mod opener;
 mod outbox;
 mod pipeline;

@@ -1,19 +1,15 @@
 //! A client of Confluent's schema registry API.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use ureq::Agent;
-use ureq::http::{Method, Request, Uri};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
+use ureq::http::{Method, Request};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+use crate::https;
 
 pub struct RegistryAccess {
     pub url: String,
@@ -70,21 +66,15 @@ impl Registry {
             !access.url.contains('@'),
             "give the registry's user and password in --schema-registry-auth, not in its URL"
         );
-        let is_web = access.url.parse::<Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        ensure!(is_web, "--schema-registry must be one http:// or https:// URL");
+        ensure!(https::is_url(&access.url), "--schema-registry must be one http:// or https:// URL");
         ensure!(
             access.credentials.as_ref().is_none_or(|pair| pair.contains(':')),
             "--schema-registry-auth must be USER:PASSWORD"
         );
-        let roots = access.ca_file.map_or(Ok(RootCerts::PlatformVerifier), |path| {
-            authorities(&path).with_context(|| format!("cannot use --schema-registry-ca {}", path.display()))
-        })?;
-        let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build();
-        let config = Agent::config_builder().tls_config(tls).timeout_global(Some(TIMEOUT)).http_status_as_error(false);
         Ok(Self {
-            agent: config.build().new_agent(),
+            agent: https::agent(access.ca_file.as_deref()).context("cannot use the file of --schema-registry-ca")?,
             url: access.url.trim_end_matches('/').to_owned(),
-            authorization: access.credentials.map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair))),
+            authorization: access.credentials.as_deref().map(https::basic),
         })
     }
 
@@ -120,6 +110,10 @@ impl Registry {
         registered.map(|Identified { id }| id).context("the registry does not take new subjects")
     }
 
+    pub(in crate::codec) fn versions_url(&self, subject: &str) -> String {
+        format!("{}/{}/versions", self.url, path_of(subject))
+    }
+
     /// `None` where the registry itself says that it has no such thing. A proxy's 404 is an error.
     fn ask<T: DeserializeOwned>(&self, path: &str, schema: Option<&str>) -> Result<Option<T>> {
         let url = format!("{}/{path}", self.url);
@@ -152,15 +146,4 @@ impl Registry {
 
 fn path_of(subject: &str) -> String {
     format!("subjects/{}", urlencoding::encode(subject))
-}
-
-fn authorities(path: &Path) -> Result<RootCerts> {
-    let mut certificates = Vec::new();
-    for item in parse_pem(&fs::read(path)?) {
-        if let PemItem::Certificate(certificate) = item? {
-            certificates.push(certificate);
-        }
-    }
-    ensure!(!certificates.is_empty(), "it holds no PEM certificate");
-    Ok(RootCerts::new_with_certs(&certificates))
 }
