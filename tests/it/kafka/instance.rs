@@ -39,12 +39,15 @@ impl Instance {
 
     /// The status and body.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let address = wait_for("the HTTP address", || {
+        get(&self.address(), path)
+    }
+
+    pub fn address(&self) -> String {
+        wait_for("the HTTP address", || {
             let log = self.log();
             assert!(!log.contains("error: "), "it has failed");
             Some(log.split_once("at http://")?.1.split_once('\n')?.0.to_owned())
-        });
-        get(&address, path)
+        })
     }
 
     pub fn ready(self) -> Self {

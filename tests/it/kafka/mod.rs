@@ -5,12 +5,15 @@ mod chats;
 mod instance;
 mod scene;
 
+mod check;
 mod faults;
 mod formats;
 mod input;
 mod keys;
 mod memory;
+mod monitoring;
 mod rebalances;
+mod security;
 mod serve;
 mod slow_model;
 mod state;
