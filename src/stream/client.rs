@@ -24,8 +24,6 @@ const DEFAULTS: &Properties = &[
     ("reconnect.backoff.max.ms", "1000"),
     ("socket.keepalive.enable", "true"),
     ("socket.nagle.disable", "true"),
-    // Starting again from --brokers after an outage can leave a transaction waiting for a broker that was forgotten.
-    ("metadata.recovery.strategy", "none"),
     ("enable.metrics.push", "false"),
     // So that partitions added to an input topic are soon read.
     ("topic.metadata.refresh.interval.ms", "10000"),

@@ -28,11 +28,12 @@ pub struct Layout {
     /// The partitions that own dialogues.
     pub shards: usize,
     pub(super) record_limits: BTreeMap<Kind, usize>,
+    pub(super) dead_letter_partitions: usize,
 }
 
 impl Layout {
     pub(super) fn unchecked(shards: usize) -> Self {
-        Self { shards, record_limits: BTreeMap::new() }
+        Self { shards, record_limits: BTreeMap::new(), dead_letter_partitions: 1 }
     }
 
     pub(super) fn record_limit(&self, kind: Kind) -> usize {
@@ -122,6 +123,7 @@ impl Cluster {
             problems.push(Problem::Repartitioned(topics.repartitioned(found, shards)));
         }
         let mut layout = Layout::unchecked(shards);
+        layout.dead_letter_partitions = topics.get(Kind::DeadLetters).and_then(count).unwrap_or(partitions);
         for (kind, topic) in topics.written() {
             if absent(topic) {
                 let partitions = if kind.is_internal() { shards } else { partitions };

@@ -15,12 +15,12 @@ use super::placement::Group;
 use super::probe::RETRY_AFTER;
 use super::service::Service;
 use super::worker::Parcel;
-use crate::observe::Fact;
+use crate::observe::{Fact, locked};
 
 /// A rebalance aborts the transaction that it overtakes. Sending that again is far cheaper than a restore.
 const ATTEMPTS: u32 = 6;
 /// Past this no further parcel joins a transaction, which must end well within its timeout.
-const TRANSACTION_RECORDS: usize = 20_000;
+const TRANSACTION_BYTES: usize = 8 << 20;
 
 pub(super) struct Committer {
     name: String,
@@ -56,20 +56,21 @@ impl Committer {
                     continue;
                 }
             };
-            let mut records = first.len();
+            let mut bytes = first.size();
             let mut waiting = vec![first];
-            while records < TRANSACTION_RECORDS
+            while bytes < TRANSACTION_BYTES
                 && let Ok(parcel) = parcels.try_recv()
             {
-                records += parcel.len();
+                bytes += parcel.size();
                 waiting.push(parcel);
             }
-            match self.commit(&outbox, &waiting) {
+            let bookmarks = waiting.iter().flat_map(|parcel| parcel.bookmarks.clone()).collect();
+            match self.commit(&outbox, &waiting, &bookmarks) {
                 Ok(()) => {}
                 Err(Failure::Refused(error)) => return Err(error),
-                Err(Failure::Aborted(why)) => self.roll_back(&why),
+                Err(Failure::Aborted(why)) => self.roll_back(&bookmarks, &why),
                 Err(Failure::Broken(why)) => {
-                    self.roll_back(&why);
+                    self.roll_back(&bookmarks, &why);
                     // Before the pump hears of it, so that the offsets that it then reads are final.
                     outbox = self.outbox()?;
                 }
@@ -85,19 +86,18 @@ impl Committer {
         Outbox::new(&self.service.settings.connection, &self.service.layout, Some(&self.transactional_id))
     }
 
-    fn commit(&self, outbox: &Outbox, parcels: &[Parcel]) -> Result<(), Failure> {
+    fn commit(&self, outbox: &Outbox, parcels: &[Parcel], bookmarks: &Bookmarks) -> Result<(), Failure> {
         let (monitor, started) = (&self.service.monitor, Instant::now());
         // State must not land before its events, or their replay would be taken for a repeat.
         for (early, receipt) in parcels.iter().filter_map(|parcel| parcel.sent.as_ref()) {
             early.wait(receipt)?;
         }
-        let bookmarks: Bookmarks = parcels.iter().flat_map(|parcel| parcel.bookmarks.clone()).collect();
         let records = parcels.iter().flat_map(|parcel| parcel.public.iter().chain(&parcel.internal));
         for attempt in 1.. {
             if bookmarks.is_empty() || self.flow.is_void() {
                 return Ok(());
             }
-            let outcome = outbox.transact(records.clone(), &bookmarks, || self.membership());
+            let outcome = outbox.transact(records.clone(), bookmarks, || self.membership());
             let label = if outcome.is_ok() { "committed" } else { "failed" };
             monitor.metrics.transactions.with_label_values(&[label]).inc();
             match outcome {
@@ -109,6 +109,7 @@ impl Committer {
                 Err(failure) => return Err(failure),
             }
         }
+        locked(&self.flow.setbacks).committed(bookmarks);
         monitor.metrics.commit_seconds.observe(started.elapsed().as_secs_f64());
         let facts = parcels.iter().flat_map(|parcel| &parcel.facts);
         monitor.metrics.count(facts.clone());
@@ -124,8 +125,9 @@ impl Committer {
         member.group_metadata().filter(|_| !member.assignment_lost() && !self.flow.is_void())
     }
 
-    fn roll_back(&self, why: &str) {
+    fn roll_back(&self, bookmarks: &Bookmarks, why: &str) {
         tracing::warn!("going back to the last commit: {why}");
+        locked(&self.flow.setbacks).failed(bookmarks, why);
         self.flow.roll_back();
     }
 }

@@ -20,6 +20,8 @@ use super::service::spawn;
 
 /// How long the others wait for a partition that has a backlog and gives nothing.
 const SILENCE: Duration = Duration::from_secs(5);
+/// And for one that is being opened, which after a crash waits for the broker to abort a transaction.
+const OPENING: Duration = Duration::from_secs(25);
 /// A record this new is not held back for the sake of order.
 const LIVE: SignedDuration = SignedDuration::from_secs(1);
 
@@ -131,7 +133,8 @@ impl Lane {
     }
 
     fn is_awaited(&self) -> bool {
-        self.head_time().is_none() && self.active_at.is_some_and(|at| at.elapsed() < SILENCE)
+        let patience = if matches!(self.phase, Phase::Flowing(_)) { SILENCE } else { OPENING };
+        self.head_time().is_none() && self.active_at.is_some_and(|at| at.elapsed() < patience)
     }
 
     fn take(&mut self) -> Option<Received> {

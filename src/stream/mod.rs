@@ -30,6 +30,7 @@ mod replay;
 mod restore;
 mod scan;
 mod service;
+mod setbacks;
 mod settings;
 mod survey;
 mod topics;

@@ -25,6 +25,7 @@ use super::placement::Group;
 use super::probe::Offsets;
 use super::pump::Pump;
 use super::service::{Service, spawn};
+use super::setbacks::Setbacks;
 use super::worker::{Stage, Worker};
 use crate::observe::locked;
 
@@ -33,6 +34,7 @@ use crate::observe::locked;
 pub(super) struct Flow {
     void: AtomicBool,
     draining: AtomicBool,
+    pub setbacks: Mutex<Setbacks>,
     pub owned: Mutex<Vec<Partition>>,
     /// All input from before the time lies before the offsets.
     pub horizon: Mutex<Option<(Timestamp, Offsets)>>,

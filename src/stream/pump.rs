@@ -94,7 +94,8 @@ impl Pump {
         loop {
             self.serve_events()?;
             let heard = reports.try_iter().map(|report| self.hear(report)).try_collect::<_, Vec<()>, _>()?.len();
-            if heard > 0 || self.in_flight == 0 || service.monitor.health.in_outage() {
+            let is_failing = locked(&self.flow.setbacks).persistent().is_some();
+            if (!is_failing && (heard > 0 || self.in_flight == 0)) || service.monitor.health.in_outage() {
                 service.monitor.health.beat(self.name);
             }
             if self.member.assignment_lost() && self.joined {
@@ -173,6 +174,7 @@ impl Pump {
                 Rebalance::Revoke(partitions) => {
                     for partition in partitions {
                         self.lanes.remove(partition).as_mut().map_or(Ok(()), Lane::close)?;
+                        locked(&self.flow.setbacks).release(partition);
                         self.jobs.send(Job::Release(partition.clone()))?;
                     }
                     ("gave up", partitions)
@@ -256,7 +258,7 @@ impl Pump {
         let group = &self.opener.group.name;
         let waiting = match closed {
             _ if !self.joined => Some(format!("joining group {group}")),
-            0 => None,
+            0 => locked(&self.flow.setbacks).persistent().map(|why| format!("commits keep failing: {why}")),
             _ => Some(format!("restoring {closed} partitions of group {group}")),
         };
         self.opener.service.monitor.health.set_waiting(self.name, waiting);

@@ -60,7 +60,9 @@ impl Service {
         parcel.facts.push(Fact::DeadLetter(bad.reason));
         if let Some(topic) = self.settings.topics.get(Kind::DeadLetters) {
             let message = dead_letter::wrap(message, origin, bad, self.layout.record_limit(Kind::DeadLetters));
-            parcel.public.push(Outgoing { topic: topic.clone(), partition: None, message });
+            // By origin and not by key, which may be missing, so that a replay keeps each partition's order.
+            let partition = origin.map(|(from, _)| from.index % self.layout.dead_letter_partitions as i32);
+            parcel.public.push(Outgoing { topic: topic.clone(), partition, message });
         }
     }
 }

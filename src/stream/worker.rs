@@ -93,8 +93,8 @@ pub(super) struct Parcel {
 }
 
 impl Parcel {
-    pub fn len(&self) -> usize {
-        self.public.len() + self.internal.len()
+    pub fn size(&self) -> usize {
+        self.public.iter().chain(&self.internal).map(|record| record.message.size()).sum()
     }
 }
 

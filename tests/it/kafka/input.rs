@@ -195,3 +195,16 @@ fn replay_feeds_each_dead_letter_back_in_once_with_its_key_headers_and_time() {
     assert_eq!(replay(&["--to", &scene.topic("retries")]), "replayed 1 dead letters\n");
     assert_eq!(scene.read("retries")[0].value.as_deref(), Some(&b"beyond mending"[..]));
 }
+
+#[test]
+fn replay_keeps_the_order_of_records_with_no_key() {
+    let (scene, values) = (Scene::new(1), (0..30).map(|number| format!("bad {number}")).collect::<Vec<_>>());
+    let _instance = scene.serve(&[]).ready();
+    for (some, sent) in values.chunks(5).zip(1..) {
+        scene.send_raw("in", 0, some);
+        scene.records("dead-letters", 5 * sent);
+    }
+    run(&mut scene.command("replay"), "").exited(0);
+    let replayed = scene.read("in").into_iter().skip(values.len()).map(|record| record.value.unwrap());
+    assert!(replayed.eq(values.into_iter().map(Vec::from)));
+}

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, Producer};
+use rdkafka::{Offset, TopicPartitionList};
 use serde_json::json;
 
 use super::chats::{assert_as_analyzed, chats};
@@ -85,4 +87,27 @@ fn keyed_stops_when_the_partition_count_changes() {
     scene.serve(&["--keyed"]).fails_with(&complaint);
     scene.grow("state", 2);
     scene.serve(&["--keyed"]).fails_with(&complaint);
+}
+
+#[test]
+fn a_backlog_waits_for_a_partition_whose_offset_is_held_by_a_dead_transaction() {
+    let (scene, turns) = (Scene::new(2), chats(1, 6));
+    scene.serve(&[]).ready().stop();
+    let (topic, start) = (scene.topic("in"), Timestamp::now().as_millisecond() - 60_000);
+    for (turn, index) in turns.iter().zip(0..) {
+        let value = turn.to_string();
+        scene.produce(
+            BaseRecord::to(&topic).partition(index % 2).payload(value.as_bytes()).timestamp(start + i64::from(index)),
+        );
+    }
+    scene.flush();
+    let (dead, mut held) = (scene.begin_transaction(), TopicPartitionList::new());
+    held.add_partition_offset(&topic, 0, Offset::Offset(1)).unwrap();
+    let outsider: BaseConsumer = scene.broker.config().set("group.id", &scene.name).create().unwrap();
+    dead.send_offsets_to_transaction(&held, &outsider.group_metadata().unwrap(), DEADLINE).unwrap();
+
+    scene.serve(&["--stall-timeout", "7s"]).fails_with(&["in/0 made no progress", "__consumer_offsets"]);
+    assert!(scene.read("emotions").is_empty());
+    dead.abort_transaction(DEADLINE).unwrap();
+    assert_as_analyzed(&scene.serve_until(&[], turns.len()), &turns);
 }
