@@ -6,7 +6,7 @@ mod shard;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter::repeat;
+use std::iter::{repeat, repeat_n};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -66,7 +66,7 @@ impl Batch {
 pub struct Output {
     /// In the order of the changes that gave them.
     pub records: Vec<Record>,
-    /// The indexes of the records for turns with no ids, which all have the same `Record::key`.
+    /// The indexes of the events and links for turns with no ids, which all have the same `Record::key`.
     pub nameless: BTreeSet<usize>,
     pub skipped: Vec<Skip>,
     pub departed: Vec<Departure>,
@@ -199,13 +199,15 @@ impl Analyzer {
 
 impl Output {
     fn publish(&mut self, key: Option<&Key>, event: EmotionEvent, watch: &mut Watch, now: Timestamp) {
-        let mut derived: Vec<_> = event.links().map(Record::Cause).collect();
-        watch.observe(key, &event, now, &mut derived);
+        let (links, mut watched): (Vec<_>, _) = (event.links().map(Record::Cause).collect(), Vec::new());
+        let evicted = watch.observe(key, &event, now, &mut watched);
+        self.departed.extend(repeat_n(Departure::Evicted, evicted));
         let first = self.records.len();
         self.records.push(Record::Emotion(event));
-        self.records.extend(derived);
+        self.records.extend(links);
         if key.is_none() {
             self.nameless.extend(first..self.records.len());
         }
+        self.records.extend(watched);
     }
 }

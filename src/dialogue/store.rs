@@ -47,6 +47,7 @@ pub enum Step {
         meta: Meta,
         arrivals: u64,
     },
+    /// The time is the close's own: in a backfill, Kafka's would be later than every turn.
     Closed {
         key: Key,
         timestamp: Option<Timestamp>,
@@ -131,7 +132,7 @@ impl Store {
             return steps.push(self.write(&mut Dialogue::default(), None, change).unwrap_or_else(Step::Skipped));
         };
         if change.action == Action::Close {
-            return steps.push(Step::Closed { key, timestamp: change.time() });
+            return steps.push(Step::Closed { key, timestamp: change.timestamp });
         }
         let mut dialogue = self.take(&key).unwrap_or_default();
         let step = match change.action {

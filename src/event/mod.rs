@@ -47,12 +47,12 @@ impl Record {
         }
     }
 
-    /// The Kafka key: the dialogue, or the turn where it stands alone.
+    /// The Kafka key: the dialogue, or else the turn, or the id that an alert's two records share.
     pub fn key(&self) -> &str {
         let (dialogue_id, turn_id) = match self {
             Self::Emotion(event) => (&event.dialogue_id, &event.turn_id),
             Self::Cause(link) => (&link.dialogue_id, &link.turn_id),
-            Self::Alert(alert) => (&alert.dialogue_id, &alert.turn_id),
+            Self::Alert(alert) => return alert.dialogue_id.as_deref().unwrap_or(&alert.alert_id),
             Self::Summary(summary) => return &summary.dialogue_id,
         };
         dialogue_id.as_deref().or(turn_id.as_deref()).unwrap_or_default()

@@ -56,8 +56,20 @@ impl Watch {
         self.stories.weight()
     }
 
-    /// `key` is `None` for a turn with no ids.
-    pub fn observe(&mut self, key: Option<&Key>, event: &EmotionEvent, now: Timestamp, out: &mut Vec<Record>) {
+    /// `key` is `None` for a turn with no ids. Returns how many dialogues were evicted to make room.
+    pub fn observe(&mut self, key: Option<&Key>, event: &EmotionEvent, now: Timestamp, out: &mut Vec<Record>) -> usize {
+        self.fold(key, event, now, out);
+        let live = self.stories.len();
+        while self.weight() > self.limits.bytes
+            && self.stories.len() > 1
+            && let Some((key, _)) = self.stories.least_active()
+        {
+            self.depart(&key, Departure::Evicted, out);
+        }
+        live - self.stories.len()
+    }
+
+    fn fold(&mut self, key: Option<&Key>, event: &EmotionEvent, now: Timestamp, out: &mut Vec<Record>) {
         let key = key.cloned().unwrap_or_else(|| Key::Lone(event.event_id.as_str().into()));
         let known = self.take(&key);
         // A whole dialogue's delete must void summaries that were published before it expired.
@@ -65,10 +77,12 @@ impl Watch {
             return;
         }
         let mut story = known.unwrap_or_default();
-        if story.ended_before(event, self.limits.idle) {
+        // A time far in the future is a fault. It must neither end the story nor stay its last word.
+        let time = event.timestamp.filter(|&time| elapsed(now, time) <= self.limits.idle);
+        if !event.retracted && story.ended_before(time, self.limits.idle) {
             end(&key, std::mem::take(&mut story), Departure::Expired, out);
         }
-        story.observe(event, &self.settings, now, out);
+        story.observe(event, time, &self.settings, now, out);
         story.clock.activity = self.stories.next_activity();
         story.clock.active_at = now;
         story.clock.summary_due = self.summarises(&key);
@@ -78,12 +92,6 @@ impl Watch {
         let may_alert_later = key.dialogue_id().is_some() && !self.settings.rules.is_empty();
         if story.clock.summary_due || may_alert_later || !story.alerts.is_empty() {
             self.stories.put(key, &story);
-        }
-        while self.weight() > self.limits.bytes
-            && self.stories.len() > 1
-            && let Some((key, _)) = self.stories.least_active()
-        {
-            self.depart(&key, Departure::Evicted, out);
         }
     }
 

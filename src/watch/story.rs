@@ -52,13 +52,20 @@ pub(super) struct Header {
 }
 
 impl Story {
-    /// Whether the event follows a silence in which a live dialogue would have expired.
-    pub fn ended_before(&self, event: &EmotionEvent, idle: Duration) -> bool {
-        let times = self.last_time().zip(event.timestamp);
-        !event.retracted && times.is_some_and(|(last, next)| elapsed(last, next) > idle)
+    /// Whether a turn of this time follows a silence in which a live dialogue would have expired.
+    pub fn ended_before(&self, time: Option<Timestamp>, idle: Duration) -> bool {
+        self.last_time().zip(time).is_some_and(|(last, next)| elapsed(last, next) > idle)
     }
 
-    pub fn observe(&mut self, event: &EmotionEvent, settings: &Settings, now: Timestamp, out: &mut Vec<Record>) {
+    /// A turn is placed by `time`, or else last.
+    pub fn observe(
+        &mut self,
+        event: &EmotionEvent,
+        time: Option<Timestamp>,
+        settings: &Settings,
+        now: Timestamp,
+        out: &mut Vec<Record>,
+    ) {
         self.header.event_id.clone_from(&event.event_id);
         self.header.model.clone_from(&event.model);
         if !event.meta.is_empty() {
@@ -76,7 +83,7 @@ impl Story {
             return;
         }
         let ending = if replaced.is_some() { ClearedBy::Retraction } else { ClearedBy::Recovery };
-        let mark = Mark::new(event, replaced.map_or_else(|| self.arrive(event), |replaced| replaced.place));
+        let mark = Mark::new(event, replaced.map_or_else(|| self.arrive(time), |replaced| replaced.place));
         self.marks.insert(self.marks.partition_point(|other| other.place < mark.place), mark.clone());
         self.review(&mark.speaker, &settings.rules, ending, event.timestamp, out);
         if !self.header.closed {
@@ -125,11 +132,11 @@ impl Story {
         self.marks.extract_if(.., |mark| mark.turn_id == *turn_id).next()
     }
 
-    fn arrive(&mut self, event: &EmotionEvent) -> Place {
+    fn arrive(&mut self, time: Option<Timestamp>) -> Place {
         self.header.arrivals += 1;
         // A turn that its dialogue's close overtook does not open it again.
-        self.header.closed &= event.timestamp.is_some() && event.timestamp < self.header.closed_at;
-        let time = event.timestamp.and_then(|time| Timestamp::from_microsecond(time.as_microsecond()).ok());
+        self.header.closed &= time.is_some() && time < self.header.closed_at;
+        let time = time.and_then(|time| Timestamp::from_microsecond(time.as_microsecond()).ok());
         Place { time: time.or(self.last_time()), arrival: self.header.arrivals }
     }
 

@@ -100,6 +100,7 @@ fn posts_outside_dialogues_are_raised_and_expire() {
     let lone = Change { dialogue_id: None, ..post(7, "bob: furious") };
     assert_eq!(told(&service.send([lone.clone(), Change { turn_id: None, ..lone }])), ["7", "1"]);
     let records = service.wait_until(minute(25 * 60));
+    assert!(records.iter().zip(alerts(&records)).all(|(record, alert)| record.key() == alert.alert_id));
     assert_eq!((told(&records), records.len()), (vec!["Expiry".to_owned(); 2], 2));
     assert!(service.log.is_empty());
 }
@@ -110,4 +111,18 @@ fn a_close_counts_by_its_time_however_it_is_delivered() {
     let (mut service, close) = (Service::new(settings()), at(5, act(Action::Close)));
     assert!(told(&service.send([at(0, post(0, "ann: hi")), close.clone(), at(4, post(1, "ann: furious"))])).is_empty());
     assert_eq!(told(&service.send([at(6, post(2, "ann: furious")), close])), ["2"]);
+}
+
+#[test]
+fn a_close_with_only_kafkas_time_does_not_silence_a_backfill() {
+    let close = Change { received: Some(minute(0)), ..act(Action::Close) };
+    let at = |turn_id, line| Change { timestamp: Some(minute(turn_id as i64 - 100)), ..post(turn_id, line) };
+    assert_eq!(told(&Service::new(settings()).send([at(0, "ann: hi"), close, at(1, "ann: furious")])), ["1"]);
+}
+
+#[test]
+fn a_turn_from_the_far_future_neither_clears_an_alert_nor_outlasts_a_recovery() {
+    let at = |turn_id, minutes, line| Change { timestamp: Some(minute(minutes)), ..post(turn_id, line) };
+    let turns = [at(0, -2, "ann: furious"), at(1, 1_000_000, "ann: furious"), at(2, 0, "ann: glad")];
+    assert_eq!(told(&Service::new(settings()).send(turns)), ["0", "Recovery"]);
 }

@@ -50,7 +50,7 @@ fn a_summary_comes_once_for_each_quiet_spell_and_close() {
 #[test]
 fn a_replay_splits_a_dialogue_where_it_expired_live() {
     let at = |turn_id, minutes| Change { timestamp: Some(minute(minutes)), ..post(turn_id, "ann: furious") };
-    let records = Service::new(settings()).send([at(0, 0), at(1, 25 * 60), act(Action::Close)]);
+    let records = Service::new(settings()).send([at(0, -25 * 60), at(1, 0), act(Action::Close)]);
     assert_eq!(summaries(&records).iter().map(|summary| summary.turns).collect::<Vec<_>>(), [1, 1]);
     assert_eq!(alerts(&records).len(), 4);
 }

@@ -24,7 +24,7 @@ pub(super) struct Dialogues {
 pub(super) struct Dialogue {
     pub id: Option<CompactString>,
     pub meta: Meta,
-    /// The latest revision of each turn that stands.
+    /// As they came, until they are settled.
     pub events: Vec<EmotionEvent>,
     arrival: usize,
 }
@@ -37,9 +37,8 @@ impl Dialogues {
             self.by_key.entry(key).or_insert_with(|| Dialogue { arrival: self.arrivals, ..Dialogue::default() });
         dialogue.id = event.dialogue_id.take();
         dialogue.meta.append(&mut event.meta);
-        self.turns -= dialogue.events.len();
-        dialogue.apply(EmotionEvent { pairs: None, ..event });
-        self.turns += dialogue.events.len();
+        dialogue.events.push(EmotionEvent { pairs: None, ..event });
+        self.turns += 1;
         if self.turns > MAX_TURNS {
             self.let_go();
         }
@@ -47,8 +46,9 @@ impl Dialogues {
 
     /// Those that end upset come first, and then the more upset.
     pub fn worst_first(self) -> Vec<Dialogue> {
-        let standing = self.by_key.into_values().filter(|dialogue| !dialogue.events.is_empty());
-        standing.update(Dialogue::settle).sorted_by_cached_key(Dialogue::rank).collect()
+        let standing =
+            self.by_key.into_values().update(Dialogue::settle).filter(|dialogue| !dialogue.events.is_empty());
+        standing.sorted_by_cached_key(Dialogue::rank).collect()
     }
 
     /// Posts with no ids all have the same turn id, so all but the first go by their event's.
@@ -65,6 +65,7 @@ impl Dialogues {
     }
 
     fn let_go(&mut self) {
+        self.by_key.values_mut().for_each(Dialogue::settle);
         let ranked = self.by_key.drain().sorted_by_cached_key(|(_, dialogue)| dialogue.rank());
         (self.turns, self.left_out) = (0, true);
         for (key, mut dialogue) in ranked {
@@ -91,22 +92,25 @@ impl Dialogue {
         (!self.ends_upset(), -(upset * 1000.0) as i64, self.arrival)
     }
 
-    fn apply(&mut self, event: EmotionEvent) {
-        if event.revision == 0 {
-            return self.events.push(event);
-        }
-        let Some(turn_id) = &event.turn_id else { return self.events.clear() };
-        self.events.iter_mut().for_each(|other| other.causes.retain(|cause| cause.turn_id != *turn_id));
-        let at = self.events.iter().position(|other| other.turn_id == event.turn_id).unwrap_or(self.events.len());
-        self.events.retain(|other| other.turn_id != event.turn_id);
-        if !event.retracted {
-            self.events.insert(at, event);
-        }
-    }
-
-    /// Puts the turns in the order of time, without repeats.
+    /// Leaves the latest revision of each turn that stands, in the order of time, with no quote of former words.
     fn settle(&mut self) {
-        self.events = self.events.drain(..).unique_by(|event| event.event_id.clone()).collect();
+        let mut events = self.events.drain(..).unique_by(|event| event.event_id.clone()).collect_vec();
+        events.drain(..events.iter().rposition(|event| event.turn_id.is_none()).map_or(0, |deleted| deleted + 1));
+        let (mut posted, mut revised) = (HashMap::new(), HashMap::new());
+        for (at, event) in events.iter().enumerate() {
+            let turn_id = event.turn_id.clone().unwrap_or_default();
+            if event.revision > 0 {
+                revised.insert(turn_id.clone(), at);
+            }
+            posted.entry(turn_id).or_insert(at);
+        }
+        let standing = events.into_iter().enumerate().filter_map(|(at, mut event)| {
+            let is_current = |turn_id: &CompactString| revised.get(turn_id).is_none_or(|&revised| at >= revised);
+            event.causes.retain(|cause| is_current(&cause.turn_id));
+            let turn_id = event.turn_id.as_ref().filter(|turn_id| !event.retracted && is_current(turn_id))?;
+            Some((if event.revision > 0 { posted[turn_id] } else { at }, EmotionEvent { revision: 0, ..event }))
+        });
+        self.events = standing.sorted_by_key(|(place, _)| *place).map(|(_, event)| event).collect();
         if self.events.iter().all(|event| event.timestamp.is_some()) {
             self.events.sort_by_key(|event| event.timestamp);
         }
