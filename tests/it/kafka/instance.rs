@@ -45,7 +45,7 @@ impl Instance {
     pub fn address(&self) -> String {
         wait_for("the HTTP address", || {
             let log = self.log();
-            assert!(!log.contains("error: "), "it has failed");
+            assert!(!log.lines().any(|line| line.starts_with("error: ")), "it has failed");
             Some(log.split_once("at http://")?.1.split_once('\n')?.0.to_owned())
         })
     }

@@ -1,6 +1,7 @@
 //! A stand-in for an identity provider. Its tokens are signed, and the broker checks them.
 
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
@@ -38,18 +39,26 @@ pub fn token(lifetime_seconds: i64) -> String {
 pub struct Provider {
     url: String,
     issued: Arc<Mutex<Vec<String>>>,
+    is_down: Arc<AtomicBool>,
 }
 
 impl Provider {
     pub fn start() -> Self {
         let (server, issued) = (Server::http("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
-        let provider = Self { url: format!("http://{}/token", server.server_addr()), issued: issued.clone() };
+        let is_down = Arc::<AtomicBool>::default();
+        let provider = Self {
+            url: format!("http://{}/token", server.server_addr()),
+            issued: issued.clone(),
+            is_down: is_down.clone(),
+        };
         let login = format!("Basic {}", BASE64_STANDARD.encode(format!("app:{PASSWORD}")));
         thread::spawn(move || {
             for mut request in server.incoming_requests() {
                 let form = io::read_to_string(request.as_reader()).unwrap();
                 let is_known = request.headers().iter().any(|it| it.field.equiv("Authorization") && it.value == *login);
-                let (status, answer) = if is_known && form == "grant_type=client_credentials&scope=turns" {
+                let (status, answer) = if is_down.load(SeqCst) {
+                    (503, json!({}))
+                } else if is_known && form == "grant_type=client_credentials&scope=turns" {
                     let token = token(LIFETIME_SECONDS);
                     issued.lock().unwrap().push(token.clone());
                     (200, json!({"access_token": token, "token_type": "Bearer", "expires_in": LIFETIME_SECONDS - 1}))
@@ -73,6 +82,10 @@ impl Provider {
             sasl.oauthbearer.extensions=logicalCluster=one,identityPoolId=two",
             self.url
         )
+    }
+
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, SeqCst);
     }
 
     pub fn issued(&self) -> Vec<String> {

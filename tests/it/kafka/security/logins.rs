@@ -13,12 +13,12 @@ use crate::kafka::{Instance, Scene, wait_until};
 
 /// Serves a dialogue with every log on, doing `meanwhile` in its middle. Returns all that it showed.
 #[track_caller]
-fn serves(scene: &Scene, mut serve: Command, meanwhile: impl FnOnce()) -> String {
+fn serves(scene: &Scene, mut serve: Command, meanwhile: impl FnOnce(&Instance)) -> String {
     serve.args(["--log-level", "trace", "-Xdebug=conf,security,broker,protocol"]);
     let (instance, turns) = (Instance::start(&mut serve).ready(), chats(1, 2));
     scene.send(&turns[..1]);
     scene.events("emotions", 1);
-    meanwhile();
+    meanwhile(&instance);
     scene.send(&turns[1..]);
     assert_eq!(scene.events("emotions", 2)[1]["context_turns"], 2);
     let pages = ["/info", "/metrics", "/readyz"].map(|path| instance.get(path).1).concat();
@@ -31,7 +31,7 @@ fn serves(scene: &Scene, mut serve: Command, meanwhile: impl FnOnce()) -> String
 #[track_caller]
 fn serves_with(listener: Listener, properties: &str) {
     let scene = Scene::on(&BROKER, 1);
-    serves(&scene, command(&scene, "serve", listener, properties), || {});
+    serves(&scene, command(&scene, "serve", listener, properties), |_| {});
 }
 
 fn token_in(path: &str) -> String {
@@ -51,7 +51,7 @@ fn mutual_tls_with_the_keys_password_in_a_file() {
         format!("ssl.certificate.location={}\nssl.key.location={}", file("mutual.pem"), file("mutual.key"));
     let mut serve = command(&scene, "serve", Listener::MutualTls, &properties);
     serve.args(["--config", &config]);
-    serves(&scene, serve, || {});
+    serves(&scene, serve, |_| {});
 }
 
 #[test]
@@ -69,12 +69,16 @@ fn scram() {
 }
 
 #[test]
-fn tokens_from_a_provider_are_renewed_as_they_expire() {
+fn tokens_from_a_provider_are_renewed_and_its_outage_is_waited_out() {
     let (scene, provider) = (Scene::on(&BROKER, 1), Provider::start());
     let serve = command(&scene, "serve", Listener::Sasl, &provider.properties(PASSWORD));
-    let shown = serves(&scene, serve, || {
+    let shown = serves(&scene, serve, |instance| {
         let before = provider.issued().len();
-        wait_until("the tokens so far to expire", || provider.issued().len() >= before + 3);
+        wait_until("a renewal", || provider.issued().len() > before);
+        provider.set_down(true);
+        instance.wait_for_log("cannot get a token for Kafka");
+        instance.wait_for_status("/readyz", 503);
+        provider.set_down(false);
     });
     assert!(provider.issued().iter().all(|token| !shown.contains(token)));
 }
@@ -85,7 +89,7 @@ fn a_token_file_is_read_again_before_its_token_expires() {
     let (first, second) = (token(20), token(3600));
     fs::write(&path, format!("{first}\n")).unwrap();
     let expired = Instant::now() + Duration::from_secs(22);
-    let shown = serves(&scene, command(&scene, "serve", Listener::Sasl, &token_in(&path)), || {
+    let shown = serves(&scene, command(&scene, "serve", Listener::Sasl, &token_in(&path)), |_| {
         fs::write(&path, &second).unwrap();
         wait_until("the first token to expire", || Instant::now() > expired);
     });
