@@ -23,8 +23,8 @@ use events::Events;
 /// A batch is full at this many changes or this much text, which is some 8,000 tokens.
 const BATCH_CHANGES: usize = 512;
 const BATCH_TEXT_BYTES: usize = 32 * 1024;
-/// Dialogues that one call expires, so that its changelog entries fit in a transaction.
-const EXPIRED_AT_ONCE: usize = 1000;
+/// Turns that one call expires, so that its changelog entries fit in a transaction.
+const EXPIRED_AT_ONCE: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

@@ -26,6 +26,9 @@ pub(super) struct Header {
     pub deleted: bool,
     /// The time that the latest delete of the whole dialogue gave.
     pub deleted_at: Option<Timestamp>,
+    /// The Kafka timestamp of that delete, where it gave no time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_received: Option<Timestamp>,
 }
 
 #[derive(Debug, Default)]
@@ -57,7 +60,17 @@ impl Dialogue {
 
     /// Whether the whole dialogue was deleted after the change was written.
     pub fn was_deleted_since(&self, change: &Change) -> bool {
-        change.timestamp.is_some() && change.timestamp <= self.header.deleted_at
+        (change.timestamp.is_some() && change.timestamp <= self.header.deleted_at)
+            || (change.received.is_some() && change.received < self.header.delete_received)
+    }
+
+    /// Whether the change is a post that uses an id again after a silence. A live run would have
+    /// forgotten that id by then, so a backlog must not take the post for a retry.
+    pub fn is_restarted_by(&self, change: &Change, idle: Duration) -> bool {
+        let (place, last) = (self.place_of(change), self.turns.iter().next_back());
+        change.action == Action::Post
+            && self.known(change).is_some()
+            && last.is_some_and(|last| place > last.place && place.follows_silence(last.place, idle))
     }
 
     /// Applies a post or an edit, and returns the turn as it now reads.
@@ -172,6 +185,9 @@ fn revise(known: &Turn, change: Change) -> Turn {
     remember_edit(&mut turn, &change);
     if *known.text == change.text {
         return turn;
+    }
+    if change.action == Action::Post {
+        (turn.speaker, turn.role) = (change.speaker.or(turn.speaker), change.role.or(turn.role));
     }
     if !change.meta.is_empty() {
         turn.meta = Arc::new(change.meta);

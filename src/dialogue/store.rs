@@ -134,6 +134,9 @@ impl Store {
         if change.action == Action::Close {
             return steps.push(Step::Closed { key, timestamp: change.timestamp });
         }
+        if self.dialogues.get(&key).is_some_and(|dialogue| dialogue.is_restarted_by(&change, self.limits.idle)) {
+            steps.extend(self.depart(key.clone(), Departure::Expired));
+        }
         let mut dialogue = self.take(&key).unwrap_or_default();
         let step = match change.action {
             Action::Delete if change.turn_id.is_some() => self.delete_turn(&mut dialogue, &key, change),
@@ -153,11 +156,12 @@ impl Store {
         }
     }
 
-    /// Forgets up to `most` dialogues that have been idle for too long.
+    /// Forgets dialogues that have been idle for too long, until about `most` turns are gone.
     /// Call it only when all input that was written before `now` has been applied.
     pub fn expire(&mut self, now: Timestamp, most: usize, steps: &mut Vec<Step>) {
-        for _ in 0..most {
-            let Some((_, key)) = self.by_activity.first() else { return };
+        let mut gone = 0;
+        while let Some((_, key)) = self.by_activity.first().filter(|_| gone < most) {
+            gone += self.dialogues[key].turns.len().max(1);
             let silence = Duration::try_from(now.duration_since(self.dialogues[key].header.active_at));
             if silence.unwrap_or_default() <= self.limits.idle {
                 return;
@@ -194,21 +198,21 @@ impl Store {
         change: Change,
         steps: &mut Vec<Step>,
     ) -> Result<Step, Skip> {
-        if dialogue.header.deleted || dialogue.was_deleted_since(&change) {
+        let is_later = change.timestamp > dialogue.header.deleted_at;
+        if (dialogue.header.deleted && !is_later) || dialogue.was_deleted_since(&change) {
             return Err(Skip::Repeated);
         }
         dialogue.header.deleted = true;
         dialogue.header.deleted_at = dialogue.header.deleted_at.max(change.timestamp);
+        if change.timestamp.is_none() {
+            dialogue.header.delete_received = change.received;
+        }
         let standing: Vec<_> = dialogue.turns.iter().filter(|turn| !turn.deleted).cloned().collect();
         for replaced in standing {
             let turn = dialogue.erase(&replaced);
             self.note_kept(key, &turn);
-            steps.push(Step::DeletedTurn {
-                key: key.clone(),
-                turn,
-                replaced: Some(replaced),
-                meta: change.meta.clone(),
-            });
+            // Each retraction has its turn's own meta. Thousands of copies of the delete's would know no budget.
+            steps.push(Step::DeletedTurn { key: key.clone(), turn, replaced: Some(replaced), meta: Meta::new() });
         }
         Ok(Step::DeletedDialogue {
             key: key.clone(),
@@ -229,7 +233,10 @@ impl Store {
     }
 
     fn drop_least_active(&mut self, why: Departure) -> Option<Step> {
-        let (_, key) = self.by_activity.first()?.clone();
+        self.depart(self.by_activity.first()?.1.clone(), why)
+    }
+
+    fn depart(&mut self, key: Key, why: Departure) -> Option<Step> {
         let dialogue = self.take(&key)?;
         dialogue.turns.iter().for_each(|turn| self.note_dropped(&key, turn));
         self.changed.insert((key.clone(), None));

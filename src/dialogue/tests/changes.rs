@@ -81,6 +81,27 @@ fn a_deleted_dialogue_stays_deleted_but_can_go_on() {
     assert_eq!(story(changes), ["a", "deleted a", "deleted all", "repeated", "repeated", "b", "repeated"]);
 }
 
+#[test]
+fn a_post_that_kafka_took_before_a_delete_of_its_dialogue_stays_deleted() {
+    let received = |time, change| Change { received: Some(second(time)), ..change };
+    let changes = [received(5, delete_dialogue()), received(4, post("overtaken")), received(5, post("b"))];
+    assert_eq!(story(changes), ["deleted all", "repeated", "b"]);
+}
+
+#[test]
+fn ids_that_start_again_after_a_silence_are_no_retries() {
+    let changes = [at(0, post("a")), at(1, post("b")), at(500, post("a")), at(501, post("b")), at(500, post("a"))];
+    assert_eq!(story(changes), ["a", "b a", "Expired d", "a", "b a", "repeated"]);
+    assert_eq!(story([at(0, post("a")), at(500, post("b")), at(0, post("a"))]), ["a", "b", "repeated"]);
+}
+
+#[test]
+fn a_post_that_reuses_an_id_is_not_put_in_another_speakers_mouth() {
+    let by = |speaker: &str| Change { speaker: Some(speaker.into()), text: speaker.into(), ..post("a") };
+    let steps = apply(&mut Store::new(LIMITS), [by("ann"), by("sam")]);
+    assert!(matches!(&steps[1], Step::Wrote { window, .. } if window.target().speaker.as_deref() == Some("sam")));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -120,7 +120,8 @@ proptest! {
     #[test]
     fn delivering_everything_again_changes_nothing(changes in prop::collection::vec(any_change(), 0..30)) {
         let named = changes.into_iter().filter(|change| change.turn_id.is_some() && change.feed.is_none()).collect_vec();
-        let mut store = Store::new(LIMITS);
+        // An id that is used again after a silence starts the dialogue anew, and its past is forgotten.
+        let mut store = Store::new(Limits { idle: Duration::MAX, ..LIMITS });
         apply(&mut store, named.clone());
         prop_assert!(told(&apply(&mut store, named)).iter().all(|step| step == "repeated"));
     }
