@@ -10,7 +10,11 @@ use regex::{Captures, Regex};
 use super::Span;
 use crate::dialogue::{Meta, stable_hash};
 
-static EMAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w[\w.%+'-]*@[\w-]+(?:\.[\w-]+)+"));
+/// Scripts that put no spaces between words are left out, or a whole sentence would count as the address.
+static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+    let letter = r"[\w--\p{Han}--\p{Hiragana}--\p{Katakana}--\p{Thai}]";
+    pattern(&format!(r"{letter}[{letter}.%+'-]*(?:@|＠|%40)(?:[{letter}-]+\.)+[{letter}--\d]{{2}}[{letter}-]*"))
+});
 
 /// Dates, times and hexadecimal ids match first, so that their digits join no number.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,14 +22,18 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x)
         (?-u: \b (?: (?:19|20)\d\d [-./] [01]?\d [-./] [0-3]?\d (?:T|\b)
                    | [0-3]?\d [-./] [0-3]?\d [-./] (?:19|20)\d\d \b
+                   | [0-3]?\d / [0-3]?\d / \d\d \b
                    | [[:xdigit:]]{8} (?:-[[:xdigit:]]{4}){3} -[[:xdigit:]]{12} \b
                    | (?:[A-Z]{2})? [0-9a-f]{24,} \b )
             | \d\d?:\d\d (?::\d\d(?:\.\d+)?)? (?:Z|\b) )
-        | (?<number> \+? \(? \d+ (?: [\s\p{Dash}./()_]{1,3} \d+ )* )",
+        | (?<number> (?: \d{4} (?: [^\p{L}\d\n]{1,6} \d{4} ){3} \d* | \+? \(? \d+ )
+                     (?: [\s\p{Dash}\p{Cf}./()_·•]{1,3} \d+ )* )",
     )
 });
-static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\(?\d{1,8}\.\d\d$"));
-static LOCAL_PHONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\+|\)|^\(?\d{3,4}[\s\p{Dash}.]\d{4}$"));
+static AMOUNTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\(?\d{1,8}\.\d\d(?:[\s\p{Dash}/()]+\d{1,8}\.\d\d)*$"));
+/// Of years or of round sums.
+static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\(?(?:(?:19|20)\d\d.(?:19|20)\d\d|\d+00.\d+00)$"));
+static LOCAL_PHONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\+|^\(?\d{2,5}\)|^\(?\d{3,4}[\s\p{Dash}.]\d{4}$"));
 static PHONE_CUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u:\b(?:(?:tele)?phone|tel|mobile|cell|call|ring|text|whatsapp|fax|my number)\b)\D{0,16}$")
 });
@@ -91,16 +99,21 @@ fn is_private(number: &str, before: &str) -> bool {
     let grouped = groups().nth(1).is_some();
     match groups().map(|group| group.chars().count()).sum() {
         ..7usize => false,
-        _ if AMOUNT.is_match(number) => false,
-        9 if grouped => true,
+        _ if AMOUNTS.is_match(number) => false,
+        9 if groups().all(|group| group.chars().count() < 7) => true,
         7..=9 => {
-            LOCAL_PHONE.is_match(number)
+            (LOCAL_PHONE.is_match(number) && !RANGE.is_match(number))
                 || PHONE_CUE.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(64))..])
         }
         _ if grouped => true,
         // Sixteen digits are a card's even with one mistyped. Longer numbers are mostly ids.
         10..=16 => true,
-        17..=19 => passes_luhn(number),
+        17..=19 if passes_luhn(number) => true,
+        // A card's number with its security code or its expiry date run on. Cards start with 3 to 6.
+        17..=23 => {
+            number.starts_with(['3', '4', '5', '6'])
+                && [15, 16].into_iter().filter_map(|end| number.get(..end)).any(passes_luhn)
+        }
         _ => false,
     }
 }
@@ -131,6 +144,14 @@ mod tests {
             "4111111111111111",
             "4111 1111 1111 1111",
             "4111-1111-1111-1112 12/29 123",
+            "4111, 1111, 1111, 1111",
+            "4111    1111*1111\u{200b}1111",
+            "4111111111111111123",
+            "41111111111111111229",
+            "415·555·0132",
+            "912 34 5678",
+            "ann%40example.com",
+            "ann＠example.com",
             "3782 822463 10005",
             "6011000000000000001",
             "4111\u{a0}1111\u{a0}1111\u{a0}1111",
@@ -152,6 +173,7 @@ mod tests {
         }
         assert_eq!(ON.text("call me on 91234567."), "call me on ********.");
         assert_eq!(ON.text("On 2027-01-01 4155550132 rang"), "On 2027-01-01 ********** rang");
+        assert_eq!(ON.text("请联系我ann@example.com谢谢"), "请联系我***@*******.***谢谢");
         assert_eq!(ON.text("card4111111111111111"), "card****************");
     }
 
@@ -165,6 +187,10 @@ mod tests {
             "550e8400-e29b-41d4-a716-446655440000",
             "5f748c1a2b53fc1234567890",
             "post 1234567890123456789",
+            "charged 19.99 19.99 19.99, paid 1299.00 (1499.00), so 1299.00 - 300.00",
+            "01/02/27 - 05/02/27, I called 12/03/26 10.30",
+            "from 2019-2023, between 1000-2000 dollars (order 48211937) 2 items",
+            "costs 3@4.99 each, lodash@4.17.21",
         ];
         for text in public {
             assert_eq!(ON.text(text), text);
