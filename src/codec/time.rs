@@ -16,6 +16,7 @@ const TWITTER: &str = "%a %b %d %T %z %Y";
 pub fn parse_time(text: &str, format: Option<&str>) -> Option<Timestamp> {
     let text = text.trim();
     (format.and_then(|format| formatted(text, format)))
+        .or_else(|| compact(text))
         .or_else(|| since_epoch(text))
         .or_else(|| text.parse().ok())
         .or_else(|| Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok())
@@ -32,6 +33,16 @@ pub fn parse_time(text: &str, format: Option<&str>) -> Option<Timestamp> {
 fn formatted(text: &str, format: &str) -> Option<Timestamp> {
     let time = strtime::parse(format, text).ok()?;
     time.to_timestamp().or_else(|_| Offset::UTC.to_timestamp(time.to_datetime()?)).ok()
+}
+
+/// ISO 8601 without separators. As a count since 1970 it would lie in 1970 or after 2500.
+fn compact(text: &str) -> Option<Timestamp> {
+    let format = match text.len() {
+        8 => "%Y%m%d",
+        14 => "%Y%m%d%H%M%S",
+        _ => return None,
+    };
+    formatted(text, format).filter(|_| text.starts_with("19") || text.starts_with("20"))
 }
 
 /// Seconds, milliseconds, microseconds or nanoseconds, told apart by size: right from 1974 to 5138.
@@ -61,6 +72,7 @@ fn the_usual_forms_are_read_and_ambiguous_ones_are_not() {
         "Jan 31, 2027 10:30 AM",
         "Sun, 31 Jan 2027 10:30:00 GMT",
         "Sun Jan 31 10:30:00 +0000 2027",
+        "20270131103000",
         "1801391400",
         "1801391400.0",
         "1.8013914e9",

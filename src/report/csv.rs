@@ -56,12 +56,13 @@ impl<W: Write> Report for Csv<W> {
     }
 }
 
-/// A leading apostrophe keeps a spreadsheet from running a text as a formula.
+/// A leading apostrophe keeps a spreadsheet from running a text as a formula. Nor may a terminal obey it.
 fn cell(value: &Value) -> String {
-    match value {
+    let cell = match value {
         Value::Null => String::new(),
         Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
         Value::String(text) => text.clone(),
         other => other.to_string(),
-    }
+    };
+    cell.replace(|c: char| c.is_control() && !matches!(c, '\t' | '\r' | '\n'), "\u{fffd}")
 }

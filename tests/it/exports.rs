@@ -103,3 +103,37 @@ fn csv_output_has_a_row_for_each_turn_and_no_formulas() {
         assert!(quotes.pad_using(1, |_| "").any(|quote| quote == row["cause_text"].trim_start_matches('\'')));
     }
 }
+
+#[test]
+fn no_line_of_text_is_taken_for_a_header() {
+    let spoken = read(&[], "Ann: hello\nSam: how should we reach you?\nAnn:\nText\nSam: bye").exited(0);
+    assert_eq!(table(&spoken, "speaker"), json!([["Ann"], ["Sam"], ["Ann"], ["Sam"]]));
+    let titled = read(&[], "Export of chats, message, and more\nspeaker,text\nann,hello").exited(0);
+    assert_eq!(table(&titled, "speaker text"), json!([["ann", "hello"]]));
+}
+
+#[test]
+fn every_usual_mark_of_a_private_note_is_heeded() {
+    let rows =
+        "body,private,internal,type,visibility\na,false,true,,\nb,,,Note,\nc,,,,internal\nd,no,no,voice note,public";
+    assert_eq!(table(&read(&[], rows).exited(0), "text"), json!([["d"]]));
+    let spoken = "Ann: a\nSam (internal note): b\n  more\nSam [Private]: c\nSam (agent): d";
+    assert_eq!(table(&read(&[], spoken).exited(0), "text"), json!([["a"], ["d"]]));
+}
+
+#[test]
+fn a_stray_quote_is_reported_and_the_rest_is_read() {
+    let rows =
+        "speaker,text\nann,\"my tv\nsam,sorry\nann,I said \"no\" twice\nsam,\"two \"\"good\"\"\n\"\"long\"\" lines\"";
+    let finished = read(&[], rows).exited(1);
+    assert_eq!(table(&finished, "text"), json!([["two \"good\"\n\"long\" lines"]]));
+    assert!(finished.stderr.contains("line 2: a quote is left open, so the rows up to line 4"), "{}", finished.stderr);
+    let arrays = read(&[], "[{\"text\":\"a\"}]\n[{\"text\":\"b\n[{\"text\":\"c\"}]").exited(1);
+    assert_eq!(table(&arrays, "text"), json!([["a"], ["c"]]));
+}
+
+#[test]
+fn csv_output_holds_no_terminal_escapes() {
+    let written = read(&["--format", "csv"], r#"{"text": "a\u001b[2J\u009b", "speaker": "x\u0007"}"#).exited(0).stdout;
+    assert!(written.contains("a\u{fffd}[2J\u{fffd}") && !written.contains(['\u{1b}', '\u{9b}', '\u{7}']), "{written}");
+}

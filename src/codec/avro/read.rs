@@ -67,7 +67,27 @@ pub fn limit_decoding() {
     util::max_allocation_bytes(64 << 20);
 }
 
-pub fn to_json(value: Value) -> Result<Vec<u8>, BadRecord> {
+pub fn to_json(mut value: Value) -> Result<Vec<u8>, BadRecord> {
+    drop_non_finite(&mut value);
     let json = serde_json::Value::try_from(value).map(|json| json.to_string().into_bytes());
-    json.map_err(|_| Reason::InvalidField.because("it holds a number that is infinite or NaN"))
+    json.map_err(|_| Reason::InvalidField.because("it holds a value that JSON has no form for"))
+}
+
+/// JSON has no NaN, and one in a field that nobody reads must not cost the turn.
+fn drop_non_finite(value: &mut Value) {
+    match value {
+        Value::Float(number) if !number.is_finite() => *value = Value::Null,
+        Value::Double(number) if !number.is_finite() => *value = Value::Null,
+        Value::Union(_, inner) => drop_non_finite(inner),
+        Value::Array(items) => items.iter_mut().for_each(drop_non_finite),
+        Value::Map(entries) => entries.values_mut().for_each(drop_non_finite),
+        Value::Record(fields) => fields.iter_mut().for_each(|(_, field)| drop_non_finite(field)),
+        _ => {}
+    }
+}
+
+#[test]
+fn a_number_that_json_lacks_becomes_null() {
+    let record = Value::Record(vec![("score".into(), Value::Union(1, Box::new(Value::Double(f64::NAN))))]);
+    assert_eq!(to_json(record).ok(), Some(br#"{"score":null}"#.into()));
 }

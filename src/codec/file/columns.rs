@@ -14,13 +14,13 @@ const TEXT: &str =
     "text message_text message_body message_content full_text body content utterance message comment tweet";
 
 /// Each field's names, the surest first. Case, spaces and punctuation do not count.
-const NAMES: [(&str, &str); 13] = [
+const NAMES: [(&str, &str); 11] = [
     ("text", TEXT),
     (
         "dialogue_id",
         "dialogue_id dialog_id conversation_id conv_id chat_id thread_id ticket_id session_id case_id dialogue dialog conversation chat thread ticket session",
     ),
-    ("turn_id", "turn_id message_id msg_id utterance_id comment_id post_id tweet_id turn id"),
+    ("turn_id", "turn_id message_id msg_id utterance_id comment_id post_id tweet_id id"),
     (
         "reply_to",
         "reply_to reply_to_id in_reply_to in_reply_to_id in_reply_to_status_id in_response_to_tweet_id parent_id",
@@ -38,17 +38,32 @@ const NAMES: [(&str, &str); 13] = [
     ("feed", "feed"),
     ("meta", "meta"),
     ("date", "date"),
-    ("private", "private is_private private_note internal is_internal internal_note"),
-    ("public", "public is_public"),
 ];
+
+/// Each kind of column that can mark a row as a private note, and how to tell that from its cell.
+type Marker = fn(&str) -> bool;
+const PRIVACY: [(&str, Marker); 3] = [
+    ("private is_private private_note internal is_internal internal_note", |cell| {
+        !["false", "f", "no", "n", "0", "public"].contains(&cell)
+    }),
+    ("public is_public", |cell| !["true", "t", "yes", "y", "1", "public"].contains(&cell)),
+    ("visibility type kind message_type comment_type part_type", names_a_note),
+];
+
+/// As in `note`, `Internal comment` or `private_note`.
+pub fn names_a_note(label: &str) -> bool {
+    let is_private = |word: &str| ["private", "internal", "note", "whisper"].contains(&word);
+    !label.starts_with("voice") && label.split(|c: char| !c.is_alphabetic()).any(is_private)
+}
 
 const IDS: [&str; 3] = ["dialogue_id", "turn_id", "reply_to"];
 
 static ROUNDED_ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d(?:[.,]\d+)?[eE]\+\d+$").expect("it is fixed"));
 static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d\d?:\d\d").expect("it is fixed"));
 
-pub fn is_header(names: &[String]) -> bool {
-    position(names, TEXT).is_some()
+/// How many of a turn's fields these are the names of; 0 without the text.
+pub fn known(names: &[String]) -> usize {
+    position(names, TEXT).map_or(0, |_| NAMES.iter().filter(|(_, known)| position(names, known).is_some()).count())
 }
 
 pub fn text_names() -> String {
@@ -64,6 +79,7 @@ pub struct Columns {
     fields: BTreeMap<&'static str, usize>,
     /// From columns such as `meta.queue`.
     meta: Vec<(String, usize)>,
+    privacy: Vec<(usize, Marker)>,
 }
 
 impl Columns {
@@ -82,16 +98,17 @@ impl Columns {
             .iter()
             .zip(0..)
             .filter_map(|(name, at)| Some((name.to_lowercase().strip_prefix("meta.")?.to_owned(), at)));
-        Self { fields, meta: meta.collect() }
+        let privacy = PRIVACY
+            .into_iter()
+            .flat_map(|(names, marks)| names.split(' ').filter_map(move |name| Some((position(header, name)?, marks))));
+        Self { fields, meta: meta.collect(), privacy: privacy.collect() }
     }
 
     /// `None` for a private note.
     pub fn turn(&self, row: &[&str]) -> Result<Option<Value>, BadRecord> {
         let filled = |at: usize| row.get(at).map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
         let cell = |field: &str| filled(*self.fields.get(field)?);
-        let denies = |cell: &str| ["false", "f", "no", "n", "0", "public"].contains(&cell.to_lowercase().as_str());
-        let affirms = |cell: &str| ["true", "t", "yes", "y", "1", "public"].contains(&cell.to_lowercase().as_str());
-        if cell("private").is_some_and(|cell| !denies(cell)) || cell("public").is_some_and(|cell| !affirms(cell)) {
+        if self.privacy.iter().any(|&(at, marks)| filled(at).is_some_and(|cell| marks(&cell.to_lowercase()))) {
             return Ok(None);
         }
         let invalid = |why: String| Err(Reason::InvalidField.because(why));

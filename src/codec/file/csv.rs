@@ -14,8 +14,9 @@ use crate::codec::{BadRecord, MAX_RECORD_BYTES, Reason, json};
 const MAX_COLUMNS: usize = 4096;
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
-pub fn is_header(line: &Line, mapped: bool) -> bool {
-    header(line, mapped).is_some()
+/// How many columns the line names, if it is a header.
+pub fn header_width(line: &Line, mapped: bool) -> Option<usize> {
+    header(line, mapped).map(|(_, names)| names.len())
 }
 
 pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, mapped: bool, sink: Sink) -> Result<()> {
@@ -44,6 +45,13 @@ pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, mapped: bool, sin
             continue;
         }
         let number = *start.get_or_insert(line.number);
+        if number != line.number && !line.continues && closes_mid_cell(&line.bytes, delimiter) {
+            // The quote was a stray one, and has swallowed the rows since.
+            let why = format!("a quote is left open, so the rows up to line {} cannot be told apart", line.number);
+            sink(Record::at_line(number, Err(Reason::Malformed.because(why))))?;
+            (row, start) = (Row::new(delimiter, MAX_RECORD_BYTES), None);
+            continue;
+        }
         match row.read(&line.bytes) {
             ReadRecordResult::InputEmpty => continue,
             ReadRecordResult::Record => start = None,
@@ -60,6 +68,12 @@ pub fn read(mut lines: impl Iterator<Item = io::Result<Line>>, mapped: bool, sin
     start.map_or(Ok(()), |number| sink(open(number)))
 }
 
+/// Whether a line that starts inside quotes closes them anywhere but at the end of a cell.
+fn closes_mid_cell(line: &[u8], delimiter: u8) -> bool {
+    let mut runs = line.chunk_by(|a, b| a == b).skip_while(|run| run[0] != b'"' || run.len() % 2 == 0);
+    runs.nth(1).is_some_and(|after| ![delimiter, b'\r', b'\n'].contains(&after[0]))
+}
+
 /// The separator and the names. A mapping may read any columns, so for one any line of several cells will do.
 fn header(line: &Line, mapped: bool) -> Option<(u8, Vec<String>)> {
     if line.bytes.len() > MAX_HEADER_BYTES {
@@ -71,8 +85,13 @@ fn header(line: &Line, mapped: bool) -> Option<(u8, Vec<String>)> {
         (row.read(&bytes) == ReadRecordResult::Record).then_some(())?;
         Some((delimiter, row.take().ok()?.into_iter().map(|name| name.trim().to_owned()).collect_vec()))
     };
+    // In a title such as "Export of chats, message, and more" one known word is chance.
+    let is_prose = |names: &[String]| {
+        names.iter().any(|name| name.split_whitespace().count() > 2) && bytes.windows(2).any(|pair| pair == b", ")
+    };
     let fits = |names: &[String]| {
-        columns::is_header(names) || mapped && names.iter().filter(|name| !name.is_empty()).count() > 1
+        columns::known(names) > usize::from(is_prose(names))
+            || mapped && names.iter().filter(|name| !name.is_empty()).count() > 1
     };
     b"|\t;,".iter().copied().filter_map(split).filter(|(_, names)| fits(names)).max_by_key(|(_, names)| names.len())
 }

@@ -51,6 +51,12 @@ fn read_by_brackets(lines: impl Iterator<Item = io::Result<Line>>, sink: Sink) -
                     true
                 }
                 b',' | b'\n' | b'\r' if outside => true,
+                // No string holds a raw line end, so the item was cut short there.
+                b'\n' if nesting.in_string => {
+                    nesting = Nesting::default();
+                    in_array &= !opens_array(&line);
+                    true
+                }
                 _ if item.is_empty() && byte.is_ascii_whitespace() => false,
                 _ => {
                     start = if item.is_empty() { line.number } else { start };

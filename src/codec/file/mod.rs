@@ -93,7 +93,8 @@ fn detect(lines: &mut Lines<impl BufRead>, source: &Source) -> Result<(Format, V
         } else if json::opens_json(&line) {
             Some(if spoken > 1 { Format::Transcript } else { Format::Json })
         } else {
-            csv::is_header(&line, source.mapped).then_some(Format::Csv)
+            // Among spoken lines, a lone word such as "Text" is an answer.
+            csv::header_width(&line, source.mapped).filter(|&width| width > 1 || spoken == 0).map(|_| Format::Csv)
         };
         opening.push(line);
         if let Some(format) = format {

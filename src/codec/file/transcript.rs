@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use regex::bytes::{Captures, Regex};
 use serde_json::json;
 
+use super::columns::names_a_note;
 use super::{Line, Record, Sink};
 use crate::codec::turn::role_named;
 use crate::codec::{BadRecord, MAX_RECORD_BYTES, json, parse_time};
@@ -25,6 +26,14 @@ pub fn opens_turn(line: &Line) -> bool {
     OPENING.is_match(head(line.content()))
 }
 
+/// As in `Sam (internal note): ` or `Private note: `.
+fn is_private(turn: &Line) -> bool {
+    let Some(opening) = OPENING.captures(head(turn.content())) else { return false };
+    let part = |name| opening.name(name).map(|part| String::from_utf8_lossy(part.as_bytes()).to_lowercase());
+    part("note").is_some_and(|note| names_a_note(&note))
+        || part("name").is_some_and(|name| ["internal note", "private note"].contains(&name.as_str()))
+}
+
 /// No name lies further in, and a huge line would be slow to search.
 fn head(line: &[u8]) -> &[u8] {
     &line[..line.len().min(256)]
@@ -32,6 +41,9 @@ fn head(line: &[u8]) -> &[u8] {
 
 pub fn read(lines: impl Iterator<Item = io::Result<Line>>, dialogue_id: &str, sink: Sink) -> Result<()> {
     let mut finish = |turn: Line| {
+        if is_private(&turn) {
+            return Ok(());
+        }
         let json = to_json(turn.content(), dialogue_id);
         sink(Record::at_line(turn.number, json.as_deref().map_err(Clone::clone)))
     };
