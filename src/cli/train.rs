@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Parser;
 
-use super::{logging, options};
+use super::{config, logging, options};
 use crate::model::Device;
 use crate::model::bundle::Precision;
 use crate::train;
@@ -39,12 +39,15 @@ struct Cli {
     /// The most work that a stop can lose
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = options::duration)]
     checkpoint_every: Duration,
+    /// A TOML file whose keys are the long names of options
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     #[command(flatten)]
     logging: logging::Options,
 }
 
 pub fn main() -> ExitCode {
-    let Cli { recipe, model, data, out, precision, device, threads, checkpoint_every, logging } = Cli::parse();
+    let Cli { recipe, model, data, out, precision, device, threads, checkpoint_every, logging, .. } = config::parse();
     let settings = train::Settings { recipe, model, data, out, precision, device, threads, checkpoint_every };
     super::conclude(&logging, || train::run(&settings, &mut std::io::stdout()))
 }

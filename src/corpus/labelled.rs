@@ -61,8 +61,7 @@ fn last_turn(so_far: &[RawTurn]) -> Result<LabelledTurn> {
             .with_context(|| format!("its cause, turn {}, comes after it; turns count from 0", cause.turn))?;
         ensure!(
             !cause.span.trim().is_empty() && cited.text.contains(&cause.span),
-            "the span {:?} is not in turn {}",
-            cause.span,
+            "the span of a cause is not in turn {}",
             cause.turn
         );
         Ok(GoldCause { distance: index - cause.turn, span: cause.span.clone() })

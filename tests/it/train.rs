@@ -122,7 +122,7 @@ fn mistakes_in_labels_are_reported_by_line() {
     for expected in [
         "mistakes on 3 of its lines",
         "line 2: turn 0: \"rage\" is not one of neutral, anger",
-        "line 3: turn 0: the span \"snapped\" is not in turn 0",
+        "line 3: turn 0: the span of a cause is not in turn 0",
         "line 4: turn 0: its cause, turn 1, comes after it",
     ] {
         assert!(stderr.contains(expected), "{stderr}");

@@ -27,6 +27,8 @@ pub const ENCODE_FP16: &str = "encode.fp16.onnx";
 pub const SCORE: &str = "score.onnx";
 pub const SPAN: &str = "span.onnx";
 
+/// Token vectors take thirty times the bytes of their text, and a window may hold many long turns.
+const TEXT_BYTES_AT_ONCE: usize = 256 << 10;
 const RUN_PAIRS: usize = 512;
 const RUN_SPAN_TOKENS: usize = 2048;
 
@@ -76,9 +78,12 @@ impl Model for Cached {
             .filter(|turn| turn.vector.get().is_none())
             .unique_by(|turn| Arc::as_ptr(turn))
             .collect_vec();
-        self.encoder.fetch(new.iter().map(|turn| &*turn.text), &mut encoded)?;
-        for turn in new {
-            turn.vector.get_or_init(|| encoded[&*turn.text].vector.clone());
+        for group in within_budget(&new, TEXT_BYTES_AT_ONCE, |turn| turn.text.len()) {
+            encoded.clear();
+            self.encoder.fetch(group.iter().map(|turn| &*turn.text), &mut encoded)?;
+            for turn in group {
+                turn.vector.get_or_init(|| encoded[&*turn.text].vector.clone());
+            }
         }
 
         self.encoder.usage.pairs += candidates.count() as u64;
@@ -89,10 +94,14 @@ impl Model for Cached {
         let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.into_iter().flatten().unzip();
 
         let unplaced = unplaced.into_iter().flatten().collect_vec();
-        self.encoder.fetch(unplaced.iter().map(|pair| pair.text), &mut encoded)?;
-        let unplaced = unplaced.iter().map(|pair| (pair, &*encoded[pair.text])).collect_vec();
-        let runs = within_budget(&unplaced, RUN_SPAN_TOKENS, |(_, encoded)| encoded.token_bytes.len());
-        let spans = spread(&mut self.heads, runs, Heads::spans)?.into_iter().flatten();
+        let mut spans = Vec::new();
+        for group in within_budget(&unplaced, TEXT_BYTES_AT_ONCE, |pair| pair.text.len()) {
+            self.encoder.fetch(group.iter().map(|pair| pair.text), &mut encoded)?;
+            let group = group.iter().map(|pair| (pair, &*encoded[pair.text])).collect_vec();
+            let runs = within_budget(&group, RUN_SPAN_TOKENS, |(_, encoded)| encoded.token_bytes.len());
+            spans.extend(spread(&mut self.heads, runs, Heads::spans)?.into_iter().flatten());
+            encoded.clear();
+        }
         for (pair, bytes) in predictions.iter_mut().flat_map(|prediction| &mut prediction.pairs).zip(spans) {
             pair.bytes = bytes;
         }
