@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Judged;
 use super::tally::{f1, mean};
+use crate::model::FAR;
 
 /// All but `pair_f1` judge only targets that truly show an emotion, as the papers do.
 #[derive(Debug, Serialize)]
@@ -51,7 +52,7 @@ impl CauseFigures {
         Self {
             pair_f1: f1(all.iter().map(|pair| (!pair.gold.is_empty(), pair.published))),
             cause_f1: f1(pairs().map(decided)),
-            far_cause_f1: f1(pairs().filter(|pair| pair.distance >= 2).map(decided)),
+            far_cause_f1: f1(pairs().filter(|pair| pair.distance >= FAR).map(decided)),
             span_f1: mean(pairs().flat_map(|pair| pair.gold.iter().map(|gold| word_overlap(gold, pair.span)))),
             fold1_entail_pos_f1: pos,
             fold1_entail_neg_f1: neg,

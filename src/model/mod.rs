@@ -20,7 +20,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use array::{Array, Feed};
-pub use prediction::{Pair, Prediction, Thresholds};
+pub use prediction::{FAR, Pair, Prediction, Thresholds};
 pub use session::Session;
 
 use crate::dialogue::{Turn, Window};

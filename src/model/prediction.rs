@@ -14,6 +14,9 @@ pub struct Prediction {
     pub pairs: Vec<Pair>,
 }
 
+/// The distance from which a cause is more than the turn itself or the one that it answers.
+pub const FAR: usize = 2;
+
 /// A candidate, judged as a cause of the target's emotion.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pair {
@@ -45,11 +48,13 @@ pub struct Thresholds {
     pub neutral_bias: f32,
     /// The confidence from which a candidate is a cause.
     pub cause: f32,
+    /// The same from two turns back, where causes are rarer and the network is less sure.
+    pub far_cause: f32,
 }
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { temperature: 1.0, neutral_bias: 0.0, cause: 0.5 }
+        Self { temperature: 1.0, neutral_bias: 0.0, cause: 0.5, far_cause: 0.5 }
     }
 }
 
@@ -69,7 +74,7 @@ impl Thresholds {
         Prediction { emotion, scores, pairs: Vec::new() }
     }
 
-    pub fn is_cause(&self, confidence: f32) -> bool {
-        confidence >= self.cause
+    pub fn is_cause(&self, distance: usize, confidence: f32) -> bool {
+        confidence >= if distance < FAR { self.cause } else { self.far_cause }
     }
 }

@@ -27,7 +27,7 @@ impl Validation<'_> {
             let pairs = prediction
                 .pairs
                 .iter()
-                .map(|pair| Pair { is_cause: thresholds.is_cause(pair.confidence), ..pair.clone() });
+                .map(|pair| Pair { is_cause: thresholds.is_cause(pair.distance, pair.confidence), ..pair.clone() });
             Prediction { pairs: pairs.collect(), ..thresholds.decide(&logits) }
         };
         self.predictions.iter().map(decide).collect()
@@ -44,10 +44,16 @@ impl Validation<'_> {
 /// Each set has an equal say. The grids are coarse, since validation sets are small.
 pub fn pick(sets: &[Validation]) -> Thresholds {
     let decisions = iproduct!([0.0, -0.4, 0.4, -0.8, 0.8, -1.2], [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3]);
-    let decisions = decisions.map(|(neutral_bias, cause)| Thresholds { neutral_bias, cause, temperature: 1.0 });
+    let decisions =
+        decisions.map(|(neutral_bias, cause)| Thresholds { neutral_bias, cause, far_cause: cause, temperature: 1.0 });
     let decision = best(decisions, sets, |set, thresholds| {
         let Figures { emotions, causes, .. } = set.figures(thresholds);
         causes.map_or(emotions.emotion_macro_f1, |causes| (causes.pair_f1 + causes.cause_f1) / 2.0)
+    });
+    let far_causes = [0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2].map(|far_cause| Thresholds { far_cause, ..decision });
+    // Far causes are a fifth of all, so alone the pairs' figure would all but give them up.
+    let decision = best(far_causes.into_iter(), sets, |set, thresholds| {
+        set.figures(thresholds).causes.map_or(0.0, |causes| causes.pair_f1 + causes.far_cause_f1 / 4.0)
     });
     // The temperature changes no decision.
     let temperatures = (8..=25_u8).map(|tenths| Thresholds { temperature: f32::from(tenths) / 10.0, ..decision });

@@ -147,7 +147,7 @@ impl Heads {
             for (distance, candidate) in window.candidates().iter().enumerate() {
                 let cell = row * columns + distance;
                 let confidence = 1.0 / (1.0 + (-entailments[cell]).exp());
-                let is_cause = thresholds.is_cause(confidence);
+                let is_cause = thresholds.is_cause(distance, confidence);
                 if wanted == Pairs::All || (is_cause && prediction.emotion.is_felt()) {
                     prediction.pairs.push(Pair { distance, confidence, is_cause, bytes: 0..0 });
                     unplaced.push(Unplaced {
