@@ -70,7 +70,22 @@ impl Bundle {
     }
 
     pub fn builtin() -> Result<Self> {
-        bail!("there is no built-in model yet; name a bundle with --model")
+        macro_rules! embedded {
+            ($($name:literal),*) => { [$(($name, &include_bytes!(concat!("../../models/builtin/", $name))[..])),*] };
+        }
+        let [(_, manifest), files @ ..] = embedded!(
+            "manifest.json",
+            "tokenizer.json",
+            "weights.safetensors",
+            "encode.onnx",
+            "encode.fp16.onnx",
+            "score.onnx",
+            "span.onnx"
+        );
+        Ok(Self {
+            manifest: Manifest::parse(manifest)?,
+            files: files.map(|(name, bytes)| (name.into(), bytes.into())).into(),
+        })
     }
 
     pub fn open(folder: &Path) -> Result<Self> {

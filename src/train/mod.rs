@@ -177,7 +177,7 @@ fn pack(mut files: Files, recipe: &Recipe, start: &Start, data: &Data, precision
         network: serde_json::json!({"encoder": start.pretrained.config, "depth": start.depth}),
         labels: Emotion::SCORED.into(),
         thresholds: Thresholds::default(),
-        training_data: inherited.cloned().chain(data.provenance()).collect(),
+        training_data: inherited.cloned().chain(data.provenance()).unique_by(|source| source.name.clone()).collect(),
         checksums: Default::default(),
     };
     Bundle::new(manifest, files)

@@ -2,12 +2,14 @@
 
 mod analyze;
 mod avro;
+mod behaviour;
 mod common;
 mod config;
 mod demo;
 mod exports;
 mod kafka;
 mod mappings;
+mod model;
 mod page;
 mod reasons;
 #[cfg(feature = "train")]
