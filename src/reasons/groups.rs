@@ -8,12 +8,12 @@ use std::cmp::Reverse;
 const ROUND: usize = 1500;
 
 /// The mean cosine at which a lone text joins a group...
-const ALIKE: f32 = 0.36;
+const ALIKE: f32 = 0.39;
 /// ...and at which two groups of `ESTABLISHED` texts join. Each is a reason in its own right by then.
-const ALIKE_WHEN_ESTABLISHED: f32 = 0.44;
+const ALIKE_WHEN_ESTABLISHED: f32 = 0.47;
 const ESTABLISHED: usize = 20;
 /// A few texts can be that alike by chance, so a group of fewer than `FEW` must be closer.
-const ALIKE_WHEN_FEW: f32 = 0.48;
+const ALIKE_WHEN_FEW: f32 = 0.5;
 const FEW: usize = 5;
 
 #[derive(Debug, Default)]
