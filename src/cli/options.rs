@@ -44,7 +44,7 @@ pub struct AnalysisOptions {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
     idle: Duration,
     /// Memory for live dialogues; past it the least recently active are forgotten
-    #[arg(long, value_name = "SIZE", default_value = "820MiB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", default_value = "840MiB", value_parser = size)]
     memory: usize,
     /// Add each turn's text to its event
     #[arg(long)]

@@ -96,9 +96,11 @@ impl Connection {
     }
 
     pub(super) fn transaction_timeout(&self) -> Duration {
-        Duration::from_millis(
-            self.property("transaction.timeout.ms").and_then(|it| it.parse().ok()).unwrap_or_default(),
-        )
+        Duration::from_millis(self.millis("transaction.timeout.ms"))
+    }
+
+    fn millis(&self, name: &str) -> u64 {
+        self.property(name).and_then(|value| value.parse().ok()).unwrap_or_default()
     }
 
     /// The name that it logs in with, where that is not in a certificate or a token.
@@ -136,6 +138,8 @@ impl Connection {
     {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers);
+        // It is also how long a rebalance waits for a member that does not come. It cannot be below the session's.
+        config.set("max.poll.interval.ms", self.millis("session.timeout.ms").max(30_000).to_string());
         for (key, value) in self.native_properties().chain(FIXED.iter().chain(own).copied()) {
             config.set(key, value);
         }

@@ -73,6 +73,7 @@ impl Pump {
             batch_records: FIRST_BATCH_RECORDS,
             skipped_at: Instant::now(),
         };
+        pump.opener.service.monitor.health.beat(name);
         pump.report_readiness(0);
         pump
     }
@@ -94,7 +95,7 @@ impl Pump {
         loop {
             self.serve_events()?;
             let heard = reports.try_iter().map(|report| self.hear(report)).try_collect::<_, Vec<()>, _>()?.len();
-            let is_failing = locked(&self.flow.setbacks).persistent().is_some();
+            let is_failing = !self.joined || locked(&self.flow.setbacks).persistent().is_some();
             if (!is_failing && (heard > 0 || self.in_flight == 0)) || service.monitor.health.in_outage() {
                 service.monitor.health.beat(self.name);
             }
