@@ -68,9 +68,7 @@ fn an_outage_in_twenty_wordings_ranks_first_among_500_dialogues() {
         println!("{fault}: {most} of 20 in the reason of rank {rank}, of {:?}", ranking(&reasons));
         outcomes.push((rank, most));
     }
-    // The other dialogues have a real reason of 16, about payments, which an outage may fall just short of.
-    assert!(outcomes.iter().all(|&(rank, most)| rank <= 2 && most >= 15), "{outcomes:?}");
-    assert!(outcomes.iter().filter(|(rank, _)| *rank == 1).count() >= 3, "{outcomes:?}");
+    assert!(outcomes.iter().all(|&(rank, most)| rank == 1 && most >= 15), "{outcomes:?}");
 }
 
 #[test]
