@@ -34,11 +34,12 @@ impl Torch {
         device: Device,
         network: impl Fn(&Self) -> T,
     ) -> InputScales {
-        let ranges = feeds.into_iter().fold(Some(RefCell::default()), |ranges, feed| {
+        let mut ranges = Some(RefCell::default());
+        for feed in feeds {
             let watching = Self { ranges, ..Self::new(feed, device, 0.0) };
             tch::no_grad(|| network(&watching));
-            watching.ranges
-        });
+            ranges = watching.ranges;
+        }
         let ranges = ranges.into_iter().flat_map(RefCell::into_inner);
         ranges.map(|(name, [lowest, highest])| (name, InputScale::new(&lowest, &highest))).collect()
     }
