@@ -101,6 +101,12 @@ impl<'a> Scene<'a> {
 
     /// Replaces all of the topic's own settings.
     pub fn configure(&self, topic: &str, settings: &[(&str, &str)]) {
+        // A broker shows a change before its logs obey it, but is done with one change before it shows the next.
+        self.alter(topic, settings);
+        self.alter(topic, &[settings, &[("file.delete.delay.ms", "59999")]].concat());
+    }
+
+    fn alter(&self, topic: &str, settings: &[(&str, &str)]) {
         let name = self.topic(topic);
         let plain = AlterConfig::new(ResourceSpecifier::Topic(&name));
         let wanted = settings.iter().fold(plain, |topic, (name, value)| topic.set(name, value));

@@ -101,7 +101,7 @@ fn an_outage_fails_readiness_is_waited_out_and_does_not_hold_up_a_stop() {
     let fed = freeze_in_transaction(&scene, &instance, &turns);
     broker.stop("KILL");
     instance.signal("CONT");
-    assert!(instance.wait_for_status("/readyz", 503).contains(&broker.address));
+    wait_until("the brokers to be named", || instance.wait_for_status("/readyz", 503).contains(&broker.address));
     instance.wait_for_log("lost the partitions");
     assert_eq!(instance.get("/healthz").0, 200);
 
