@@ -62,7 +62,10 @@ impl Opening {
             match ask() {
                 Ok(answer) => return Ok(answer),
                 Err(error) if is_denial(&error) => bail!("cannot take over {}: {}", self.partition, plainly(&error)),
-                Err(_) => thread::sleep(RETRY_AFTER),
+                Err(error) => {
+                    tracing::debug!("opening {}: {error}", self.partition);
+                    thread::sleep(RETRY_AFTER);
+                }
             }
         }
     }
