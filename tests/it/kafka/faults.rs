@@ -65,7 +65,7 @@ fn no_fault_loses_repeats_or_changes_an_event() {
 }
 
 #[test]
-#[ignore = "takes half an hour; docs/reliability.md has the command"]
+#[ignore = "takes a quarter of an hour; docs/reliability.md has the command"]
 fn no_fault_loses_repeats_or_changes_an_event_in_the_long_run() {
     let number = |name, usual| env::var(name).map_or(usual, |text| text.parse().expect(name));
     let (seed, turns, faults) = (number("FAULT_SEED", 1) as u64, number("FAULT_TURNS", 100_000), number("FAULTS", 200));
