@@ -31,6 +31,8 @@ impl Events<'_> {
                 distance: pair.distance,
                 confidence: rounded(pair.confidence),
                 span: mask.span(&candidate.text, pair.bytes.clone()),
+                emotion: pair.feeling.as_ref().map(|feeling| feeling.emotion),
+                emotion_span: pair.feeling.as_ref().map(|feeling| mask.span(&target.text, feeling.bytes.clone())),
             }
         };
         let judged = |pair| JudgedPair { candidate: cause(pair), is_cause: pair.is_cause };

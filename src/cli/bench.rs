@@ -1,9 +1,10 @@
 //! `emocause bench`: turns a second for the bare model and for the whole analyzer.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -15,7 +16,7 @@ use tempfile::NamedTempFile;
 use super::analyze::{Reading, pipeline};
 use super::options::{AnalysisOptions, InputOptions, ModelOptions};
 use crate::analyzer::{Analyzer, Shard};
-use crate::dialogue::Change;
+use crate::dialogue::{Change, Turn, Window};
 use crate::model;
 use crate::report::JsonLines;
 
@@ -51,11 +52,12 @@ pub fn run(options: Options) -> Result<()> {
     let texts = changes.iter().map(|change| change.text.as_str()).filter(|text| !text.trim().is_empty()).collect_vec();
     ensure!(!texts.is_empty(), "there are no turns to measure with");
 
+    let windows = windows(&changes, options.analysis.settings().limits.window);
     let (mut bare, mut whole, mut out) = (Vec::new(), Vec::new(), io::stdout());
     for round in 0..options.rounds.get() {
         // A fresh model has an empty cache.
         let mut model = model::load(&options.model.settings())?;
-        bare.push(model.time_bare(&texts)?);
+        bare.push(model.time_bare(&windows)?);
         if round == 0 {
             let (tokens, info) = (model.take_usage().tokens as f64 / texts.len() as f64, model.info());
             writeln!(out, "{} on {}, {} thread(s)", info.id, info.device, info.threads)?;
@@ -76,6 +78,19 @@ pub fn run(options: Options) -> Result<()> {
     let [bare, whole] = [bare, whole].map(|times| Rates::new(texts.len(), &times));
     writeln!(out, "bare model  {bare}\nanalyzer    {whole}")?;
     Ok(writeln!(out, "the analyzer reaches {:.0}% of the bare model", 100.0 * whole.median() / bare.median())?)
+}
+
+/// Each turn follows the one before it in its dialogue.
+fn windows(changes: &[Change], size: usize) -> Vec<Window> {
+    let mut dialogues = HashMap::<_, Vec<_>>::new();
+    let windows = changes.iter().filter(|change| !change.text.trim().is_empty()).map(|change| {
+        let turn = Arc::new(Turn::new(change.speaker.as_deref(), change.role, &change.text));
+        let earlier = dialogues.entry(&change.dialogue_id).or_default();
+        let window = Window::new(turn.clone(), earlier.iter().rev().take(size - 1).cloned());
+        earlier.extend(change.dialogue_id.as_ref().map(|_| turn));
+        window
+    });
+    windows.collect()
 }
 
 /// Turns a second in each round, slowest first.

@@ -1,4 +1,4 @@
-//! `emocause eval`: scores a model on labelled dialogues.
+//! `emocause eval`: scores a model on labelled dialogues or documents.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -7,16 +7,19 @@ use anyhow::Result;
 use clap::{Args, ValueEnum, value_parser};
 
 use itertools::Itertools;
+use serde::Serialize;
 use serde_json::json;
 
 use super::options::ModelOptions;
 use super::watch::RuleOptions;
-use crate::eval::{AlertFigures, Figures};
+use crate::eval::{AlertFigures, DocumentFigures, Figures};
+use crate::model::bundle::Kind;
+use crate::model::clause::Reader;
 use crate::{corpus, eval, model};
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// Labelled JSON Lines, or RECCON, ECF 2.0, MAIA, DailyDialog, GoEmotions or TweetEval as published; all are pooled
+    /// Labelled JSON Lines, or RECCON, ECF 2.0, MAIA, DailyDialog, GoEmotions, TweetEval or ECPE as published; all are pooled
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How the figures are written
@@ -38,21 +41,42 @@ enum Format {
 }
 
 pub fn run(options: Options) -> Result<()> {
+    let (settings, out) = (options.model.settings(), &mut io::stdout());
+    let bundle = settings.bundle()?;
+    if bundle.manifest.kind == Kind::Clause {
+        let documents: Vec<_> =
+            options.files.iter().map(|file| corpus::read_documents(file)).flatten_ok().try_collect()?;
+        let mut reader = Reader::load(&bundle, settings.placement()?)?;
+        let readings = corpus::read_with(&mut reader, &documents)?;
+        let found = readings.iter().map(|reading| reading.decide(&reader.design, &bundle.manifest.thresholds));
+        let figures =
+            [DocumentFigures::new(&documents, &found.collect_vec()), DocumentFigures::of_position_rule(&documents)];
+        let corner = format!("{} documents", documents.len());
+        return write(options.format, &bundle.id(), &figures, |columns| eval::write_columns(out, &corner, columns));
+    }
     let dialogues: Vec<_> = options.files.iter().map(|file| corpus::read(file, None)).flatten_ok().try_collect()?;
-    let mut model = model::load(&options.model.settings())?;
+    let mut model = model::load_bundle(&bundle, settings.placement()?)?;
     let predictions = corpus::predict(&mut *model, &dialogues, options.window.into())?;
-    let [figures, baseline] = [predictions, eval::position_rule(&dialogues)].map(|said| Figures {
+    let figures = [predictions, eval::position_rule(&dialogues)].map(|said| Figures {
         alerts: Some(AlertFigures::new(&options.rules.alert_rule, &dialogues, &said)),
         ..eval::score(&dialogues, &said)
     });
-    let mut out = io::stdout().lock();
-    match options.format {
-        Format::Text => eval::write_table(&mut out, [(&model.info().id, &figures), ("position rule", &baseline)])?,
+    write(options.format, &bundle.id(), &figures, |columns| eval::write_table(out, columns))
+}
+
+fn write<T: Serialize>(
+    format: Format,
+    model: &str,
+    [figures, baseline]: &[T; 2],
+    table: impl FnOnce([(&str, &T); 2]) -> io::Result<()>,
+) -> Result<()> {
+    match format {
+        Format::Text => table([(model, figures), ("position rule", baseline)])?,
         Format::Json => {
             let mut all = json!(figures);
-            all["model"] = json!(model.info().id);
+            all["model"] = json!(model);
             all["position_rule"] = json!(baseline);
-            writeln!(out, "{all}")?;
+            writeln!(io::stdout(), "{all}")?;
         }
     }
     Ok(())

@@ -18,6 +18,9 @@ use crate::train;
 struct Cli {
     /// A TOML file that names the encoder, the schedule and the data; or your labelled JSON Lines, to fine-tune on
     recipe: PathBuf,
+    /// Changes a key of the recipe, as in network.history=false
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
     /// The bundle to fine-tune [default: the built-in model]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
@@ -47,7 +50,8 @@ struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { recipe, model, data, out, precision, device, threads, checkpoint_every, logging, .. } = config::parse();
-    let settings = train::Settings { recipe, model, data, out, precision, device, threads, checkpoint_every };
+    let Cli { recipe, set, model, data, out, precision, device, threads, checkpoint_every, logging, .. } =
+        config::parse();
+    let settings = train::Settings { recipe, set, model, data, out, precision, device, threads, checkpoint_every };
     super::conclude(&logging, || train::run(&settings, &mut std::io::stdout()))
 }

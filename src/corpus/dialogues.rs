@@ -77,7 +77,7 @@ pub(super) fn read_daily_dialog(path: &Path) -> Result<Vec<Dialogue>> {
 fn dialogue(turns: Vec<PublishedTurn>) -> Result<Dialogue> {
     let turns = (1_u64..).zip(turns).map(|(number, turn)| {
         let cause = |(cited, span): (&Value, String)| {
-            Some(GoldCause { distance: number.checked_sub(cited.as_u64()?)? as usize, span })
+            Some(GoldCause { distance: number.checked_sub(cited.as_u64()?)? as usize, span, feeling: None })
         };
         let causes = turn.evidence.map(|cited| cited.iter().zip(turn.spans).filter_map(cause).collect());
         Ok(LabelledTurn { causes, ..LabelledTurn::new(Some(turn.speaker), turn.text, emotion(&turn.emotion)?) })
@@ -96,8 +96,10 @@ fn ecf(conversation: Vec<PublishedTurn>, pairs: &[(String, String)]) -> Result<D
     let mut dialogue = dialogue(conversation)?;
     for (number, turn) in (1..).zip(&mut dialogue.turns) {
         let own = pairs.iter().filter(|(target, (cited, _))| *target == number && (1..=number).contains(cited));
-        turn.causes =
-            Some(own.map(|(_, (cited, span))| GoldCause { distance: number - cited, span: span.clone() }).collect());
+        turn.causes = Some(
+            own.map(|(_, (cited, span))| GoldCause { distance: number - cited, span: span.clone(), feeling: None })
+                .collect(),
+        );
     }
     Ok(dialogue)
 }

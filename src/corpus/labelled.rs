@@ -29,6 +29,8 @@ struct RawTurn {
 struct RawCause {
     turn: usize,
     span: String,
+    emotion: Option<String>,
+    emotion_span: Option<String>,
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Dialogue>> {
@@ -64,7 +66,13 @@ fn last_turn(so_far: &[RawTurn]) -> Result<LabelledTurn> {
             "the span of a cause is not in turn {}",
             cause.turn
         );
-        Ok(GoldCause { distance: index - cause.turn, span: cause.span.clone() })
+        let feeling = cause.emotion_span.as_ref().map(|felt| {
+            ensure!(!felt.trim().is_empty() && turn.text.contains(felt), "the emotion_span of a cause is not in it");
+            let emotion = emotion(cause.emotion.as_ref().unwrap_or(&turn.emotion))?;
+            ensure!(emotion.is_felt(), "the emotion of a cause cannot be neutral");
+            Ok((emotion, felt.clone()))
+        });
+        Ok(GoldCause { distance: index - cause.turn, span: cause.span.clone(), feeling: feeling.transpose()? })
     };
     let role = |role: &str| {
         Role::from_str(role.trim(), true).map_err(|_| anyhow!("the role {role:?} is not customer, agent or bot"))

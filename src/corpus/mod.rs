@@ -1,6 +1,8 @@
 //! Dialogues with known emotions and causes, from users' own files and from public data sets.
 
 mod dialogues;
+mod documents;
+pub mod folds;
 mod labelled;
 mod posts;
 mod predict;
@@ -13,7 +15,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
-pub use predict::predict;
+pub use documents::{Document, read_documents};
+pub use predict::{predict, read_with};
 
 use crate::dialogue::{Emotion, Role, Turn, Window};
 
@@ -39,11 +42,18 @@ pub struct GoldCause {
     pub distance: usize,
     /// Words of the cause turn. A few in the public sets are not quite a substring of it.
     pub span: String,
+    /// In a document: the emotion that it causes, and the words that show it.
+    pub feeling: Option<(Emotion, String)>,
 }
 
 impl LabelledTurn {
     pub fn new(speaker: Option<String>, text: String, emotion: Emotion) -> Self {
         Self { speaker, role: None, text, emotion, upset: None, causes: None }
+    }
+
+    /// Whether it shows an emotion whose causes someone looked for.
+    pub fn is_judged(&self) -> bool {
+        self.emotion.is_felt() && self.causes.is_some()
     }
 
     /// The gold spans in the turn that lies `distance` turns back.

@@ -1,10 +1,11 @@
-//! Runs a model over labelled dialogues.
+//! Runs a model over labelled dialogues or documents.
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressIterator};
 use itertools::Itertools;
 
-use super::Dialogue;
+use super::{Dialogue, Document};
+use crate::model::clause::{Reader, Reading};
 use crate::model::{Model, Pairs, Prediction};
 
 const DIALOGUES_AT_ONCE: usize = 64;
@@ -17,4 +18,8 @@ pub fn predict(model: &mut dyn Model, dialogues: &[Dialogue], window: usize) -> 
         model.predict(&dialogues.iter().flat_map(|dialogue| dialogue.windows(window)).collect_vec(), Pairs::All)
     });
     predictions.flatten_ok().collect()
+}
+
+pub fn read_with(reader: &mut Reader, documents: &[Document]) -> Result<Vec<Reading>> {
+    reader.read(&documents.iter().map(|document| document.query(reader.design.model)).collect_vec())
 }

@@ -48,7 +48,8 @@ fn join(rows: &[csv::StringRecord], line: &str) -> Result<Dialogue> {
     let turns = labels.turns.iter().enumerate().map(|(index, turn)| {
         let cause = |cause: &CodePoints| {
             let distance = index.checked_sub(cause.turn).context("a cause comes after its emotion")?;
-            Ok(GoldCause { distance, span: texts[cause.turn].chars().take(cause.end).skip(cause.start).collect() })
+            let span = texts[cause.turn].chars().take(cause.end).skip(cause.start).collect();
+            Ok(GoldCause { distance, span, feeling: None })
         };
         Ok(LabelledTurn {
             role: Some(turn.role),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Judged;
+use super::rows::{Answer, RowFigures, word_overlap};
 use super::tally::{f1, mean};
 use crate::model::FAR;
 
@@ -42,26 +43,21 @@ impl CauseFigures {
         let pairs = || all.iter().filter(|pair| pair.target_is_judged);
         let decided = |pair: &Outcome| (!pair.gold.is_empty(), pair.is_cause);
         // RECCON's fold 1 has a row for each gold span, and one for each turn that is no cause.
-        let rows =
-            || pairs().flat_map(|pair| pair.gold.iter().copied().pad_using(1, |_| "").map(move |gold| (gold, pair)));
-        let answers = || rows().map(|(gold, pair)| (gold, if pair.is_cause { pair.span } else { "" }));
-        let positive = || answers().filter(|(gold, _)| !gold.is_empty());
-        let pos = f1(answers().map(|(gold, said)| (!gold.is_empty(), !said.is_empty())));
-        let neg = f1(answers().map(|(gold, said)| (gold.is_empty(), said.is_empty())));
-        let nested = |gold: &str, said: &str| !said.is_empty() && (gold.contains(said) || said.contains(gold));
+        let rows = RowFigures::new(pairs().flat_map(|pair| {
+            let (said, emotion_is_right) = (if pair.is_cause { pair.span } else { "" }, pair.emotion_is_right);
+            pair.gold.iter().copied().pad_using(1, |_| "").map(move |gold| Answer { gold, said, emotion_is_right })
+        }));
         Self {
             pair_f1: f1(all.iter().map(|pair| (!pair.gold.is_empty(), pair.published))),
             cause_f1: f1(pairs().map(decided)),
             far_cause_f1: f1(pairs().filter(|pair| pair.distance >= FAR).map(decided)),
             span_f1: mean(pairs().flat_map(|pair| pair.gold.iter().map(|gold| word_overlap(gold, pair.span)))),
-            fold1_entail_pos_f1: pos,
-            fold1_entail_neg_f1: neg,
-            fold1_entail_macro_f1: (pos + neg) / 2.0,
-            fold1_span_em: mean(positive().map(|(gold, said)| gold == said)),
-            fold1_span_pos_f1: mean(
-                positive().map(|(gold, said)| if nested(gold, said) { word_overlap(gold, said) } else { 0.0 }),
-            ),
-            fold1_emotion_acc: mean(rows().map(|(_, pair)| pair.emotion_is_right)),
+            fold1_entail_pos_f1: rows.pos_f1,
+            fold1_entail_neg_f1: rows.neg_f1,
+            fold1_entail_macro_f1: rows.macro_f1,
+            fold1_span_em: rows.span_em,
+            fold1_span_pos_f1: rows.span_pos_f1,
+            fold1_emotion_acc: rows.emotion_acc,
         }
     }
 }
@@ -77,22 +73,8 @@ fn outcomes<'a>(&Judged { target, so_far, said }: &Judged<'a>) -> impl Iterator<
             span: pair.map_or("", |pair| candidate.text[pair.bytes.clone()].trim()),
             is_cause,
             published: is_cause && said.emotion.is_felt(),
-            target_is_judged: target.emotion.is_felt() && target.causes.is_some(),
+            target_is_judged: target.is_judged(),
             emotion_is_right: said.scores.likeliest_felt() == target.emotion,
         }
     })
-}
-
-/// SQuAD's F1 over words, which ignores case, punctuation and articles.
-fn word_overlap(gold: &str, said: &str) -> f64 {
-    let words = |text: &str| {
-        let bare = text.to_lowercase().replace(|c: char| c.is_ascii_punctuation(), "");
-        bare.split_whitespace().filter(|word| !["a", "an", "the"].contains(word)).map(str::to_owned).counts()
-    };
-    let (gold, said) = (words(gold), words(said));
-    let shared: usize = gold.iter().map(|(word, &count)| count.min(said.get(word).copied().unwrap_or(0))).sum();
-    match gold.values().chain(said.values()).sum::<usize>() {
-        0 => 1.0,
-        total => 2.0 * shared as f64 / total as f64,
-    }
 }

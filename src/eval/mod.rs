@@ -2,7 +2,9 @@
 
 mod alerts;
 mod causes;
+mod documents;
 mod emotions;
+mod rows;
 mod table;
 mod tally;
 
@@ -10,8 +12,10 @@ use serde::Serialize;
 
 pub use alerts::AlertFigures;
 pub use causes::CauseFigures;
+pub use documents::DocumentFigures;
 pub use emotions::EmotionFigures;
-pub use table::write_table;
+pub use rows::{Answer, RowFigures};
+pub use table::{write_columns, write_table};
 
 use crate::corpus::{Dialogue, LabelledTurn};
 use crate::dialogue::{Emotion, Scores};
@@ -58,7 +62,7 @@ pub fn position_rule(dialogues: &[Dialogue]) -> Vec<Prediction> {
     let predict = |so_far: &[LabelledTurn]| {
         let pairs = so_far.iter().rev().enumerate().map(|(distance, candidate)| {
             let is_cause = distance <= 1;
-            Pair { distance, confidence: is_cause.into(), is_cause, bytes: 0..candidate.text.len() }
+            Pair { distance, confidence: is_cause.into(), is_cause, bytes: 0..candidate.text.len(), feeling: None }
         });
         Prediction {
             emotion: Emotion::Happiness,

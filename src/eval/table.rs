@@ -2,20 +2,27 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::Figures;
 use crate::dialogue::Emotion;
 
-/// Two titled columns of figures, under their names in JSON, and the first one's confusion matrix.
-pub fn write_table(out: &mut impl Write, columns: [(&str, &Figures); 2]) -> io::Result<()> {
-    let [(title, figures), (other_title, _)] = columns;
-    writeln!(out, "{:<24}{title:>20}{other_title:>16}", format!("{} turns", figures.turns))?;
-    let [own, other] = columns.map(|(_, figures)| json!(figures));
+/// Two titled columns of figures, under their names in JSON.
+pub fn write_columns(out: &mut dyn Write, corner: &str, columns: [(&str, &impl Serialize); 2]) -> io::Result<()> {
+    let [(title, own), (other_title, other)] = columns.map(|(title, figures)| (title, json!(figures)));
+    writeln!(out, "{corner:<24}{title:>20}{other_title:>16}")?;
     for (name, figure) in own.as_object().into_iter().flatten().filter(|(_, figure)| figure.is_f64()) {
         let [figure, other] = [figure, &other[name]].map(|figure| figure.as_f64().unwrap_or_default());
         writeln!(out, "{name:<24}{figure:>20.2}{other:>16.2}")?;
     }
+    Ok(())
+}
+
+/// The columns, and the first one's confusion matrix.
+pub fn write_table(out: &mut dyn Write, columns: [(&str, &Figures); 2]) -> io::Result<()> {
+    let [(_, figures), _] = columns;
+    write_columns(out, &format!("{} turns", figures.turns), columns)?;
     let said = Emotion::SCORED.into_iter().chain([Emotion::Unknown]);
     writeln!(
         out,

@@ -42,6 +42,22 @@ pub struct Cause {
     pub distance: usize,
     pub confidence: f32,
     pub span: Span,
+    /// In a document, the emotion that this causes and the words that show it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emotion: Option<Emotion>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emotion_span: Option<Span>,
+}
+
+impl EmotionEvent {
+    pub fn emotion_caused_by(&self, cause: &Cause) -> Emotion {
+        cause.emotion.unwrap_or(self.emotion)
+    }
+
+    /// Leaves out a document's causes of other moods, such as the praise in an angry review.
+    pub fn causes_of_its_mood(&self) -> impl Iterator<Item = &Cause> {
+        self.causes.iter().filter(|cause| self.emotion_caused_by(cause).mood() == self.emotion.mood())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -46,8 +46,12 @@ impl EmotionEvent {
     }
 
     fn link(&self, cause: &Cause) -> CauseLink {
+        // A document can hold several causes.
+        let clauses = cause.emotion_span.as_ref().map(|felt| format!("{} {}", felt.start, cause.span.start));
+        let parts = ["cause", &self.event_id, &cause.turn_id].into_iter().chain(clauses.as_deref());
         CauseLink {
-            event_id: event_id(&["cause", &self.event_id, &cause.turn_id]),
+            event_id: event_id(&parts.collect::<Vec<_>>()),
+            emotion: self.emotion_caused_by(cause),
             cause_turn_id: Some(cause.turn_id.clone()),
             cause_speaker: cause.speaker.clone(),
             cause_role: cause.role,

@@ -6,6 +6,7 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -22,6 +23,8 @@ pub const WEIGHTS: &str = "weights.safetensors";
 pub enum Kind {
     #[default]
     Cached,
+    Pairwise,
+    Clause,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -38,8 +41,9 @@ pub struct Manifest {
     pub name: String,
     pub kind: Kind,
     pub precision: Precision,
-    /// The sizes that the network was built with. Serving needs only the graphs.
+    /// The settings that the network was built with.
     pub network: serde_json::Value,
+    /// The order of the emotion logits.
     pub labels: Vec<Emotion>,
     pub thresholds: Thresholds,
     pub training_data: Vec<Provenance>,
@@ -128,6 +132,12 @@ impl Bundle {
 }
 
 impl Manifest {
+    /// The part of `network` under this key.
+    pub fn design<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        T::deserialize(&self.network[key])
+            .with_context(|| format!("network.{key} in the model's {MANIFEST} is not valid"))
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {

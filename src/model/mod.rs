@@ -3,9 +3,15 @@
 mod array;
 pub mod bundle;
 pub mod cached;
+pub mod clause;
 pub mod language;
+pub mod layout;
+pub mod pairwise;
 mod prediction;
+pub mod relation;
+pub mod runner;
 pub mod runtime;
+pub mod sequences;
 mod session;
 mod span;
 pub mod tokens;
@@ -19,13 +25,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-pub use array::{Array, Feed};
-pub use prediction::{FAR, Pair, Prediction, Thresholds};
+pub use array::{Array, Feed, HIDDEN, Shapes};
+pub use prediction::{FAR, Feeling, Pair, Prediction, Thresholds};
+pub use runner::Placement;
 pub use session::Session;
+pub use span::SPAN;
 
-use crate::dialogue::{Turn, Window};
+use crate::dialogue::{Emotion, Turn, Window};
 use bundle::{Bundle, Kind, Precision};
 
+pub const SCORE: &str = "score.onnx";
 /// Each thread has its own copy of the weights, so a large host must ask for more than this.
 const MAX_DEFAULT_THREADS: usize = 8;
 
@@ -36,13 +45,17 @@ pub trait Model: Send {
     fn predict(&mut self, windows: &[Window], pairs: Pairs) -> Result<Vec<Prediction>>;
 
     /// A unit vector for each text, close together for texts that mean the same.
-    fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>>;
+    /// Only `cached` networks learn these, so other kinds borrow the built-in model's.
+    fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        load(&Settings { bundle: None, device: Device::Cpu, threads: NonZeroUsize::new(self.info().threads) })?
+            .meanings(texts)
+    }
 
     /// Drops what was derived from a text that has been deleted or edited.
-    fn forget(&mut self, text: &str);
+    fn forget(&mut self, _text: &str) {}
 
-    /// How long the encoder alone takes over these texts, once they are tokenised and batched.
-    fn time_bare(&mut self, texts: &[&str]) -> Result<Duration>;
+    /// How long the encoder alone takes over these windows, once they are tokenised and batched.
+    fn time_bare(&mut self, windows: &[Window]) -> Result<Duration>;
 
     /// The work done since the last call.
     fn take_usage(&mut self) -> Usage;
@@ -54,6 +67,12 @@ pub enum Pairs {
     /// The causes of targets that show an emotion.
     Causes,
     All,
+}
+
+impl Pairs {
+    fn lists(self, pair: &Pair, emotion: Emotion) -> bool {
+        self == Self::All || (pair.is_cause && emotion.is_felt())
+    }
 }
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -116,20 +135,29 @@ pub struct Settings {
     pub threads: Option<NonZeroUsize>,
 }
 
-/// Loads a bundle and warms it up.
-pub fn load(settings: &Settings) -> Result<Box<dyn Model>> {
-    let bundle = settings.bundle.as_deref().map_or_else(Bundle::builtin, Bundle::open)?;
-    load_bundle(&bundle, settings.device, settings.threads)
+impl Settings {
+    pub fn bundle(&self) -> Result<Bundle> {
+        self.bundle.as_deref().map_or_else(Bundle::builtin, Bundle::open)
+    }
+
+    /// Loads ONNX Runtime, and settles what was left open.
+    pub fn placement(&self) -> Result<Placement> {
+        let device = runtime::start(self.device)?;
+        let threads = match self.threads {
+            Some(threads) => threads.get(),
+            None => std::thread::available_parallelism()?.get().min(MAX_DEFAULT_THREADS),
+        };
+        Ok(Placement { device, threads, like_a_gpu: device != Device::Cpu })
+    }
 }
 
-pub fn load_bundle(bundle: &Bundle, device: Device, threads: Option<NonZeroUsize>) -> Result<Box<dyn Model>> {
-    let device = runtime::start(device)?;
-    let threads = match (device, threads) {
-        (Device::Cuda(_), _) => 1,
-        (_, Some(threads)) => threads.get(),
-        (_, None) => std::thread::available_parallelism()?.get().min(MAX_DEFAULT_THREADS),
-    };
-    let manifest = &bundle.manifest;
+/// Loads a bundle and warms it up.
+pub fn load(settings: &Settings) -> Result<Box<dyn Model>> {
+    load_bundle(&settings.bundle()?, settings.placement()?)
+}
+
+pub fn load_bundle(bundle: &Bundle, placement: Placement) -> Result<Box<dyn Model>> {
+    let (Placement { device, threads, .. }, manifest) = (placement, &bundle.manifest);
     let info = Info {
         id: bundle.id(),
         kind: manifest.kind,
@@ -138,7 +166,9 @@ pub fn load_bundle(bundle: &Bundle, device: Device, threads: Option<NonZeroUsize
         threads,
     };
     let mut model: Box<dyn Model> = match manifest.kind {
-        Kind::Cached => Box::new(cached::Cached::load(bundle, device, info)?),
+        Kind::Cached => Box::new(cached::Cached::load(bundle, placement, info)?),
+        Kind::Pairwise => Box::new(pairwise::Pairwise::load(bundle, placement, info)?),
+        Kind::Clause => Box::new(clause::Clause::load(bundle, placement, info)?),
     };
     model.predict(&[Window::new(Turn::new(None, None, "Hello").into(), [])], Pairs::All)?;
     model.take_usage();

@@ -26,6 +26,15 @@ pub struct Pair {
     pub is_cause: bool,
     /// Whole words and graphemes of the candidate's text.
     pub bytes: Range<usize>,
+    /// In a document, each cause has an emotion of its own.
+    pub feeling: Option<Feeling>,
+}
+
+/// An emotion, and the words of the target that show it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Feeling {
+    pub emotion: Emotion,
+    pub bytes: Range<usize>,
 }
 
 impl Prediction {
@@ -65,16 +74,31 @@ impl Thresholds {
             let bias = if emotion == Emotion::Neutral { self.neutral_bias } else { 0.0 };
             (logits[emotion as usize] + bias) / self.temperature
         };
-        let highest = Emotion::SCORED.into_iter().map(logit).fold(f32::MIN, f32::max);
-        let odds = |emotion| (logit(emotion) - highest).exp();
-        let total: f32 = Emotion::SCORED.into_iter().map(odds).sum();
-        let scores = Scores::from_fn(|emotion| odds(emotion) / total);
+        let logs: Vec<_> = log_softmax(&Emotion::SCORED.map(logit)).collect();
+        let scores = Scores::from_fn(|emotion| logs[emotion as usize].exp());
         let felt = scores.likeliest_felt();
         let emotion = if scores[felt] > scores.neutral { felt } else { Emotion::Neutral };
         Prediction { emotion, scores, pairs: Vec::new() }
     }
 
-    pub fn is_cause(&self, distance: usize, confidence: f32) -> bool {
-        confidence >= if distance < FAR { self.cause } else { self.far_cause }
+    /// The same from probabilities.
+    pub fn decide_again(&self, probabilities: [f32; Emotion::SCORED.len()]) -> Prediction {
+        self.decide(&probabilities.map(|probability| probability.max(f32::MIN_POSITIVE).ln()))
     }
+
+    /// A pair with no words yet.
+    pub fn pair(&self, distance: usize, confidence: f32) -> Pair {
+        let is_cause = confidence >= if distance < FAR { self.cause } else { self.far_cause };
+        Pair { distance, confidence, is_cause, bytes: 0..0, feeling: None }
+    }
+}
+
+pub(super) fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit).exp())
+}
+
+pub(super) fn log_softmax(logits: &[f32]) -> impl Iterator<Item = f32> {
+    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
+    let total = highest + logits.iter().map(|logit| (logit - highest).exp()).sum::<f32>().ln();
+    logits.iter().map(move |logit| logit - total)
 }

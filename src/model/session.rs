@@ -28,14 +28,17 @@ impl Session {
         Ok(Self(load()?))
     }
 
-    /// The values of the named outputs, flattened.
+    /// The values of the named outputs, flattened. A kind's networks share one feed and one list of outputs,
+    /// so inputs that this graph does not read are dropped, and outputs that it lacks are empty.
     pub fn run<const N: usize>(&mut self, feed: Feed, outputs: [&str; N]) -> Result<[Vec<f32>; N]> {
-        let inputs = feed.into_iter().map(|(name, array)| Ok((name, value(array)?)));
-        let results = self.0.run(inputs.collect::<Result<Vec<_>>>()?).context("the model failed")?;
+        let read = feed.into_iter().filter(|(name, _)| self.0.inputs().iter().any(|input| input.name() == *name));
+        let inputs = read.map(|(name, array)| Ok((name, value(array)?))).collect::<Result<Vec<_>>>()?;
+        let results = self.0.run(inputs).context("the model failed")?;
         let mut values = [const { Vec::new() }; N];
         for (name, values) in outputs.into_iter().zip(&mut values) {
-            let result = results.get(name).with_context(|| format!("the model has no output named {name}"))?;
-            values.extend(result.try_extract_tensor::<f32>()?.1);
+            if let Some(result) = results.get(name) {
+                values.extend(result.try_extract_tensor::<f32>()?.1);
+            }
         }
         Ok(values)
     }

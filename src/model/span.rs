@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use unicode_segmentation::UnicodeSegmentation;
 
+pub const SPAN: &str = "span.onnx";
 const MAX_SPAN_TOKENS: usize = 64;
 
 /// `edges` has a start and an end logit for each of `tokens`, which are byte ranges of `text`.
@@ -17,7 +18,7 @@ pub(super) fn best_span(text: &str, tokens: &[Range<u32>], edges: &[[f32; 2]]) -
     }
 }
 
-fn whole_words(text: &str, bytes: Range<usize>) -> Range<usize> {
+pub(super) fn whole_words(text: &str, bytes: Range<usize>) -> Range<usize> {
     let words = widen(bytes, text.split_word_bound_indices(), text.len());
     // A few scripts have word boundaries inside a grapheme.
     if text.is_ascii() { words } else { widen(words, text.grapheme_indices(true), text.len()) }

@@ -60,7 +60,9 @@ impl Mentions {
         if let Some(time) = event.timestamp.filter(|_| !event.retracted) {
             self.seen = Some(Period::stretched(self.seen, time));
         }
-        if event.causes.is_empty() || !self.query.wants(event) {
+        let causes = event.causes.iter().filter(|cause| self.query.emotions.contains(&event.emotion_caused_by(cause)));
+        let causes: Vec<_> = causes.collect();
+        if causes.is_empty() || !self.query.wants(event) {
             return;
         }
         let name = event.speaker.as_deref().filter(|&name| Some(name) != event.role.map(Role::name));
@@ -71,17 +73,17 @@ impl Mentions {
             return;
         }
         let section = self.query.by.as_ref().and_then(|field| event.meta.get(field));
-        self.standing.entry(key).or_default().extend(event.causes.iter().map(|cause| Mention {
+        self.standing.entry(key).or_default().extend(causes.iter().map(|&cause| Mention {
             dialogue,
             speaker: author.unwrap_or(dialogue),
             dialogue_id: event.dialogue_id.clone(),
             turn_id: event.turn_id.clone().unwrap_or_default(),
             time: event.timestamp,
-            emotion: event.emotion,
+            emotion: event.emotion_caused_by(cause),
             section: section.map(Into::into),
             cause: cause.into(),
         }));
-        self.count += event.causes.len();
+        self.count += causes.len();
         while self.count > MAX_MENTIONS {
             self.thin_out();
         }
@@ -127,7 +129,16 @@ mod tests {
     #[test]
     fn past_the_limit_whole_dialogues_are_sampled() {
         let span = Span::cut("late", 0..4);
-        let cause = Cause { turn_id: "1".into(), speaker: None, role: None, distance: 0, confidence: 1.0, span };
+        let cause = Cause {
+            turn_id: "1".into(),
+            speaker: None,
+            role: None,
+            distance: 0,
+            confidence: 1.0,
+            span,
+            emotion: None,
+            emotion_span: None,
+        };
         let mut event = EmotionEvent { emotion: Emotion::Anger, causes: vec![cause; 100], ..EmotionEvent::default() };
         let mut mentions = Mentions::new(Query::default());
         for dialogue in 0..3 * MAX_MENTIONS / 100 {

@@ -46,9 +46,7 @@ impl Query {
 
     fn wants(&self, event: &EmotionEvent) -> bool {
         let in_time = |period: Period| event.timestamp.is_some_and(|time| period.with_previous().contains(time));
-        self.emotions.contains(&event.emotion)
-            && self.roles.contains(&event.role.unwrap_or(Role::Customer))
-            && self.period.is_none_or(in_time)
+        self.roles.contains(&event.role.unwrap_or(Role::Customer)) && self.period.is_none_or(in_time)
     }
 }
 

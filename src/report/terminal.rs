@@ -60,7 +60,7 @@ impl<W: Write> Transcript<W> {
         let (emotion, style) = (event.emotion, colour(event.emotion));
         let edited = if event.revision > 0 { " (edited)" } else { "" };
         write!(self.out, "{FAINT}{id:>3}{FAINT:#} {BOLD}{who}{BOLD:#}{edited}: ")?;
-        let own_cause = event.causes.iter().find(|cause| cause.distance == 0).map(|cause| &cause.span);
+        let own_cause = event.causes.iter().find(|it| it.distance == 0 && it.emotion.is_none()).map(|it| &it.span);
         write!(self.out, "{}", marked(event.text.as_deref().unwrap_or_default(), own_cause, style))?;
         match emotion {
             Emotion::Neutral => writeln!(self.out)?,
@@ -69,6 +69,15 @@ impl<W: Write> Transcript<W> {
         }
         for Cause { turn_id, speaker, role, span, .. } in event.causes.iter().filter(|cause| cause.distance > 0) {
             self.cause(turn_id, &self::who(speaker, *role), span, style)?;
+        }
+        for cause in &event.causes {
+            let Some((emotion, felt)) = cause.emotion.zip(cause.emotion_span.as_ref()) else { continue };
+            let (style, felt) = (colour(emotion), inert(&felt.text));
+            let words = mark(&cause.span.text, style);
+            writeln!(
+                self.out,
+                "{INDENT}{FAINT}↳{FAINT:#} {style}{emotion}{style:#} {FAINT}in \"{felt}\", because of{FAINT:#} {words}"
+            )?;
         }
         Ok(())
     }

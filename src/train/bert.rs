@@ -14,6 +14,7 @@ pub struct Bert {
     norm: Norm,
     layers: Vec<Layer>,
     heads: i64,
+    pub width: i64,
 }
 
 struct Layer {
@@ -47,35 +48,38 @@ impl Layer {
 }
 
 impl Bert {
-    /// With the first `layers` layers.
-    pub fn new(p: &mut Parameters, pretrained: &Pretrained, layers: usize) -> Result<Self> {
+    /// With the first `layers` layers, or all.
+    pub fn new(p: &mut Parameters, pretrained: &Pretrained, layers: Option<usize>) -> Result<Self> {
         let config = &pretrained.config;
         Ok(Self {
-            // Frozen, so that words which training never saw keep their place among those that it did.
-            words: Table {
-                weight: p.pretrained("embeddings.word_embeddings.weight".into(), Pace::Frozen)?,
-                bulky: true,
-            },
+            words: p.word_vectors()?,
             styles: p.table("embeddings.styles", [Style::COUNT as i64, config.hidden_size], 0.0, Pace::Encoder),
             positions: Table { weight: p.pretrained(POSITIONS.into(), Pace::Encoder)?, bulky: false },
             norm: p.pretrained_norm("embeddings.LayerNorm", config.layer_norm_eps)?,
-            layers: (0..layers).map(|index| Layer::new(p, pretrained, index)).collect::<Result<_>>()?,
+            layers: (0..layers.unwrap_or(config.num_hidden_layers))
+                .map(|index| Layer::new(p, pretrained, index))
+                .collect::<Result<_>>()?,
             heads: config.num_attention_heads,
+            width: config.hidden_size,
         })
     }
 
-    /// [rows, length, width]
-    pub fn states<O: Ops>(&self, ops: &O) -> O::Value {
+    /// [tokens, width]: the mean of the last `averaged` layers. `marks` are further embeddings of each token.
+    pub fn states<O: Ops>(&self, ops: &O, marks: Vec<O::Value>, averaged: usize) -> O::Value {
         let embed = |table, input| ops.embed(table, &ops.indices(input, 2));
-        let embedded =
-            ops.sum(embed(&self.words, "ids"), [embed(&self.styles, "styles"), embed(&self.positions, "positions")]);
+        let others = [embed(&self.styles, "styles"), embed(&self.positions, "positions")].into_iter().chain(marks);
         let mask = ops.floats("mask", 4);
-        self.layers.iter().fold(ops.dropout(ops.norm(&self.norm, &embedded)), |x, layer| {
-            let [query, key, value] = [&layer.query, &layer.key, &layer.value].map(|part| ops.linear(part, &x));
+        let mut states = vec![ops.dropout(ops.norm(&self.norm, &ops.sum(embed(&self.words, "ids"), others)))];
+        for layer in &self.layers {
+            let x = &states[states.len() - 1];
+            let [query, key, value] = [&layer.query, &layer.key, &layer.value].map(|part| ops.linear(part, x));
             let attended = ops.linear(&layer.attended, &ops.attention(&query, &key, &value, &mask, self.heads));
-            let x = ops.norm(&layer.attended_norm, &ops.add(&x, &ops.dropout(attended)));
+            let x = ops.norm(&layer.attended_norm, &ops.add(x, &ops.dropout(attended)));
             let fed = ops.linear(&layer.narrow, &ops.gelu(&ops.linear(&layer.widen, &x)));
-            ops.norm(&layer.narrow_norm, &ops.add(&x, &ops.dropout(fed)))
-        })
+            states.push(ops.norm(&layer.narrow_norm, &ops.add(&x, &ops.dropout(fed))));
+        }
+        let (last, averaged) = (states.remove(self.layers.len()), averaged.min(self.layers.len()).max(1));
+        let sum = ops.sum(last, states.into_iter().rev().take(averaged - 1));
+        ops.flatten(&if averaged > 1 { ops.scale(&sum, 1.0 / averaged as f32) } else { sum }, self.width)
     }
 }

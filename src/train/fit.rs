@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use super::cached::{Example, Learner};
 use super::data::Epoch;
+use super::learner::{Example, Learner};
 use super::optimizer::Optimizer;
 
 /// How often a log, which has no progress bar, hears of progress.
@@ -19,9 +19,10 @@ pub struct Checkpoints<'a> {
 }
 
 /// Takes the steps that are still to be taken. `after_epoch` hears of each epoch but the last.
-pub fn fit(
-    learner: &Learner,
-    epochs: &[Epoch],
+pub fn fit<L: Learner>(
+    learner: &L,
+    seed: u32,
+    epochs: &[Epoch<L::Example>],
     optimizer: &mut Optimizer,
     checkpoints: &Checkpoints,
     mut after_epoch: impl FnMut() -> Result<()>,
@@ -41,8 +42,7 @@ pub fn fit(
     let mut saved_at = Instant::now();
     for (epoch, batch, ends_epoch) in steps {
         // Seeding each step makes a resumed run equal to an unbroken one.
-        let mut random =
-            fastrand::Rng::with_seed(u64::from(learner.training.seed) << 32 | optimizer.steps_taken as u64);
+        let mut random = fastrand::Rng::with_seed(u64::from(seed) << 32 | optimizer.steps_taken as u64);
         tch::manual_seed(random.i64(0..));
         let loss = learner.loss(batch, &mut random);
         ensure!(loss.double_value(&[]).is_finite(), "the loss is no longer a number; lower the learning rates");
@@ -60,7 +60,7 @@ pub fn fit(
     Ok(())
 }
 
-fn tokens(batch: &[&Example]) -> u64 {
+fn tokens(batch: &[&impl Example]) -> u64 {
     batch.iter().map(|example| example.tokens() as u64).sum()
 }
 

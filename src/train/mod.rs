@@ -1,23 +1,29 @@
-//! The trainer: a recipe and labelled dialogues in, a bundle out.
+//! The trainer: a recipe and labelled text in, a bundle out.
 
 mod bert;
 mod cached;
+mod clause;
 mod data;
 mod fit;
 mod hub;
+mod learner;
 mod onnx;
 mod ops;
 mod optimizer;
 mod overlap;
+mod pairwise;
 mod parameters;
 #[cfg(test)]
 mod parity;
 mod pretrained;
 mod quantise;
 mod recipe;
+mod start;
+mod targets;
 mod thresholds;
 mod torch;
 mod validation;
+mod words;
 
 use std::fs;
 use std::io::Write;
@@ -27,28 +33,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use serde::Deserialize;
+use serde_json::json;
 
 use crate::dialogue::{Emotion, stable_hash};
-use crate::eval;
-use crate::model::bundle::{self, Bundle, Files, Manifest, Precision};
+use crate::model::bundle::{self, Bundle, Files, Manifest, Precision, Provenance};
 use crate::model::tokens::Tokenizer;
 use crate::model::{self, Device, Thresholds};
-use cached::{Depth, Learner, Network};
-use data::{Data, Epoch};
+use data::{Data, Labelled, Set};
 use fit::Checkpoints;
+use learner::{Bench, Learner, Outcome};
 use onnx::Storage;
 use optimizer::Optimizer;
 use parameters::Parameters;
-use pretrained::Pretrained;
 use recipe::Recipe;
-use validation::Judge;
+use start::{Design, Start};
 
+const CALIBRATION_BATCHES: usize = 16;
 const CHECKPOINT: &str = "checkpoint.safetensors";
 
 pub struct Settings {
     /// A recipe, or labelled dialogues to fine-tune on.
     pub recipe: PathBuf,
+    /// `KEY=VALUE` changes to the recipe.
+    pub set: Vec<String>,
     /// The bundle to fine-tune; `None` for the built-in one.
     pub model: Option<PathBuf>,
     pub data: PathBuf,
@@ -60,81 +67,109 @@ pub struct Settings {
 }
 
 /// Trains, or goes on from the checkpoint in `out`, and writes the bundle there after each epoch.
-/// A fine-tuning ends by writing its figures before and after to `report`.
-pub fn run(settings: &Settings, report: &mut impl Write) -> Result<()> {
-    let recipe = Recipe::read(&settings.recipe, &settings.data)?;
+/// It ends by writing to `report` a fine-tuning's figures before and after, or those that the recipe asks for.
+pub fn run(settings: &Settings, report: &mut dyn Write) -> Result<()> {
+    let recipe = Recipe::read(&settings.recipe, &settings.set, &settings.data)?;
     let device = torch_device(settings)?;
     // Validation needs ONNX Runtime; better to find it missing now than after an epoch.
-    model::runtime::start(Device::Cpu)?;
-    let start = Start::load(&recipe, settings)?;
-    let tokenizer = Tokenizer::new(&start.pretrained.tokenizer)?;
-    let mut data = Data::read(&recipe, &tokenizer)?;
-    fs::create_dir_all(&settings.out).with_context(|| format!("cannot create {}", settings.out.display()))?;
+    let placement = model::Settings { bundle: None, device: Device::Cpu, threads: settings.threads }.placement()?;
+    let start = Start::load(&recipe, settings.model.as_deref())?;
+    let bench = Bench { recipe: &recipe, tokenizer: &Tokenizer::new(&start.pretrained.tokenizer)?, device, placement };
 
     tch::manual_seed(recipe.training.seed.into());
-    let mut parameters = Parameters::new(device, &start.pretrained.weights);
-    let network = Network::new(&mut parameters, &start.pretrained, start.depth)?;
-    let learner = Learner { network: &network, training: &recipe.training, frame: tokenizer.frame, device };
-    for set in data.train.iter_mut().filter(|set| set.source.keep_meaning) {
-        tracing::info!("{}: noting what its causes mean before training", set.source.name());
-        learner.anchor_meanings(&mut set.dialogues);
-    }
-
-    let epochs = data.epochs(&recipe.training);
-    let run = fingerprint(&recipe, &start, &epochs)?;
-    let mut optimizer = Optimizer::new(&parameters, &recipe.training, epochs.iter().map(Vec::len).sum(), run);
-    let judge = Judge { window: recipe.training.window.get(), threads: settings.threads };
-    let write_bundle = || {
-        let files = match (settings.precision, &start.pretrained.input_scales) {
-            (Precision::Fp32, _) => network.export(Storage::Fp32),
-            // With the scales that they came with, frozen int8 weights come out as they went in.
-            (Precision::Int8, Some(scales)) => network.export(Storage::Int8(scales)),
-            (Precision::Int8, None) => network.export(Storage::Int8(&learner.calibrate(&epochs[0]))),
-        };
-        let mut bundle = pack(files?, &recipe, &start, &data, settings.precision);
-        bundle.manifest.thresholds = judge.thresholds(&bundle, &data.validation)?;
-        bundle.save(&settings.out).map(|()| bundle)
-    };
-    let checkpoints = Checkpoints { path: &settings.out.join(CHECKPOINT), every: settings.checkpoint_every };
-    fit::fit(&learner, &epochs, &mut optimizer, &checkpoints, || write_bundle().map(drop))?;
-    let after = write_bundle()?;
-    tracing::info!("the bundle is ready: emocause analyze --model {}", settings.out.display());
-
-    let test = data.test.iter().flat_map(|set| &set.dialogues).cloned().collect_vec();
-    if let Some(before) = start.bundle.filter(|_| !test.is_empty()) {
-        writeln!(report, "On {} held-out dialogues:", test.len())?;
-        eval::write_table(
-            report,
-            [("after", &judge.figures(&after, &test)?), ("before", &judge.figures(&before, &test)?)],
-        )?;
-    }
-    Ok(())
-}
-
-/// What a run starts from.
-struct Start {
-    pretrained: Pretrained,
-    depth: Depth,
-    /// The bundle that is being fine-tuned.
-    bundle: Option<Bundle>,
-}
-
-impl Start {
-    fn load(recipe: &Recipe, settings: &Settings) -> Result<Self> {
-        if let Some(encoder) = &recipe.encoder {
-            ensure!(
-                settings.model.is_none(),
-                "--model names a bundle to fine-tune, but the recipe starts from an encoder"
-            );
-            return Ok(Self {
-                pretrained: Pretrained::encoder(encoder)?,
-                depth: recipe.network.unwrap_or_default(),
-                bundle: None,
-            });
+    let (mut parameters, pretrained) = (Parameters::new(device, &start.pretrained.weights), &start.pretrained);
+    let run = Run { settings, recipe: &recipe, start: &start };
+    match start.design {
+        Design::Cached(depth) => {
+            let network = cached::Network::new(&mut parameters, pretrained, depth)?;
+            run.train(&cached::Cached { network, bench }, &parameters, report)
         }
-        let bundle = settings.model.as_deref().map_or_else(Bundle::builtin, Bundle::open)?;
-        let depth = Depth::deserialize(&bundle.manifest.network["depth"])?;
-        Ok(Self { pretrained: Pretrained::bundle(&bundle)?, depth, bundle: Some(bundle) })
+        Design::Pairwise(design) => {
+            let network = pairwise::Network::new(&mut parameters, pretrained, design)?;
+            run.train(&pairwise::Pairwise { network, design, bench }, &parameters, report)
+        }
+        Design::Clause(design) => {
+            let network = clause::Network::new(&mut parameters, pretrained, design)?;
+            run.train(&clause::Clause { network, design, bench }, &parameters, report)
+        }
+    }
+}
+
+struct Run<'a> {
+    settings: &'a Settings,
+    recipe: &'a Recipe,
+    start: &'a Start,
+}
+
+impl Run<'_> {
+    fn train(&self, learner: &impl Learner, parameters: &Parameters, report: &mut dyn Write) -> Result<()> {
+        let (Self { settings, recipe, start }, out) = (self, &self.settings.out);
+        let Data { train, validation, test } = Data::read(recipe)?;
+        let (run, provenance) = (self.fingerprint(&train), train.iter().map(Set::provenance).collect_vec());
+        let examples = learner.examples(train)?;
+        let epochs = data::epochs(&examples, &recipe.training);
+        ensure!(
+            !epochs[0].is_empty(),
+            "the training data gives this network nothing to learn from; it needs labelled causes"
+        );
+        fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+
+        let mut optimizer = Optimizer::new(parameters, &recipe.training, epochs.iter().map(Vec::len).sum(), run);
+        let write_bundle = || {
+            let sample = &epochs[0][..epochs[0].len().min(CALIBRATION_BATCHES)];
+            let files = match (settings.precision, &start.pretrained.input_scales) {
+                (Precision::Fp32, _) => learner.export(Storage::Fp32),
+                // With the scales that they came with, frozen int8 weights come out as they went in.
+                (Precision::Int8, Some(scales)) => learner.export(Storage::Int8(scales)),
+                (Precision::Int8, None) => learner.export(Storage::Int8(&learner.calibrate(sample))),
+            };
+            let mut bundle = self.pack(files?, &provenance);
+            bundle.manifest.thresholds = learner.thresholds(&bundle, &validation)?;
+            bundle.save(out).map(|()| bundle)
+        };
+        let checkpoints = Checkpoints { path: &out.join(CHECKPOINT), every: settings.checkpoint_every };
+        fit::fit(learner, recipe.training.seed, &epochs, &mut optimizer, &checkpoints, || write_bundle().map(drop))?;
+        let after = write_bundle()?;
+        tracing::info!("the bundle is ready in {}", out.display());
+        learner.report(
+            &Outcome { before: start.bundle.as_ref(), after: &after, validation: &validation, test: &test },
+            report,
+        )
+    }
+
+    /// Of all that decides the weights.
+    fn fingerprint(&self, train: &[Set<impl Labelled>]) -> [u8; 16] {
+        let mut design = self.start.design;
+        if let Design::Pairwise(design) = &mut design {
+            design.beam = NonZeroUsize::MIN;
+        }
+        let origin = self.start.bundle.as_ref().map(Bundle::id);
+        let encoder = self.recipe.encoder.as_ref().and_then(|encoder| encoder.file_name()?.to_str());
+        let settings = json!([encoder, origin, design, self.recipe.training]).to_string();
+        let sets = train.iter().map(|Set { source, items }| {
+            format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, items))
+        });
+        stable_hash(&sets.collect_vec().iter().chain([&settings]).map(String::as_str).collect_vec())
+    }
+
+    fn pack(&self, mut files: Files, provenance: &[Provenance]) -> Bundle {
+        let Start { pretrained, kind, design, .. } = self.start;
+        files.insert(bundle::TOKENIZER.into(), pretrained.tokenizer[..].into());
+        let mut network = json!(design);
+        network["encoder"] = json!(pretrained.config);
+        let sources = pretrained.training_data.iter().chain(provenance);
+        let manifest = Manifest {
+            format_version: bundle::FORMAT_VERSION,
+            name: self.recipe.name.clone(),
+            kind: *kind,
+            precision: self.settings.precision,
+            network,
+            labels: Emotion::SCORED.into(),
+            thresholds: Thresholds::default(),
+            training_data: sources.unique_by(|source| &source.name).cloned().collect(),
+            checksums: Default::default(),
+        };
+        Bundle::new(manifest, files)
     }
 }
 
@@ -152,33 +187,4 @@ fn torch_device(settings: &Settings) -> Result<tch::Device> {
     };
     tracing::info!("training on {device:?} with {threads} threads");
     Ok(device)
-}
-
-/// Of all that decides the weights.
-fn fingerprint(recipe: &Recipe, start: &Start, epochs: &[Epoch]) -> Result<[u8; 16]> {
-    let settings = serde_json::to_string(&(
-        &recipe.encoder,
-        start.bundle.as_ref().map(Bundle::id),
-        start.depth,
-        &recipe.training,
-    ))?;
-    let dialogues = epochs.iter().flatten().flatten().map(|example| format!("{:?}", example.dialogue)).collect_vec();
-    Ok(stable_hash(&dialogues.iter().chain([&settings]).map(String::as_str).collect_vec()))
-}
-
-fn pack(mut files: Files, recipe: &Recipe, start: &Start, data: &Data, precision: Precision) -> Bundle {
-    files.insert(bundle::TOKENIZER.into(), start.pretrained.tokenizer[..].into());
-    let inherited = start.bundle.iter().flat_map(|bundle| &bundle.manifest.training_data);
-    let manifest = Manifest {
-        format_version: bundle::FORMAT_VERSION,
-        name: recipe.name.clone(),
-        kind: recipe.kind,
-        precision,
-        network: serde_json::json!({"encoder": start.pretrained.config, "depth": start.depth}),
-        labels: Emotion::SCORED.into(),
-        thresholds: Thresholds::default(),
-        training_data: inherited.cloned().chain(data.provenance()).unique_by(|source| source.name.clone()).collect(),
-        checksums: Default::default(),
-    };
-    Bundle::new(manifest, files)
 }

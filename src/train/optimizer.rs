@@ -12,7 +12,7 @@ use super::recipe::Training;
 
 const MEAN_DECAY: f64 = 0.9;
 const SQUARE_DECAY: f64 = 0.999;
-const WEIGHT_DECAY: f64 = 0.01;
+
 const MAX_GRADIENT_NORM: f64 = 1.0;
 /// The share of the run over which the rate rises, before it falls to nothing.
 const WARM_UP: f64 = 0.06;
@@ -21,6 +21,7 @@ pub struct Optimizer {
     slots: Vec<Slot>,
     pub steps_taken: usize,
     steps: usize,
+    weight_decay: f64,
     /// Tells this run's checkpoints from those of another recipe or other data.
     run: [u8; 16],
 }
@@ -42,7 +43,7 @@ impl Optimizer {
             square: weight.zeros_like(),
             peak_rate: if pace == Pace::Head { training.head_rate } else { training.encoder_rate },
         });
-        Self { slots: slots.collect(), steps_taken: 0, steps, run }
+        Self { slots: slots.collect(), steps_taken: 0, steps, weight_decay: training.weight_decay, run }
     }
 
     pub fn step(&mut self, loss: &Tensor) {
@@ -67,7 +68,7 @@ impl Optimizer {
             let mut divisor = slot.square.sqrt_out(&gradient);
             divisor += 1e-8 * square_share.sqrt();
             divisor *= -mean_share / (rate * square_share.sqrt());
-            slot.weight *= 1.0 - rate * WEIGHT_DECAY;
+            slot.weight *= 1.0 - rate * self.weight_decay;
             let _ = slot.weight.addcdiv_(&slot.mean, &divisor);
         }
     }

@@ -1,10 +1,8 @@
-//! Tells whether a dialogue is a copy of a held-out one. Copies differ in spacing, punctuation and the odd word.
+//! Tells whether a dialogue's or a document's text is a copy of a held-out one. Copies differ in spacing, punctuation and the odd word.
 
 use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
-
-use crate::corpus::Dialogue;
 
 /// Texts are compared by their stretches of this many letters and digits.
 const STRETCH: usize = 24;
@@ -17,8 +15,8 @@ pub struct HeldOut {
 }
 
 impl HeldOut {
-    pub fn new<'a>(dialogues: impl Iterator<Item = &'a Dialogue>) -> Self {
-        let whole: HashSet<_> = dialogues.map(bare).collect();
+    pub fn new(dialogues: impl Iterator<Item = String>) -> Self {
+        let whole: HashSet<_> = dialogues.map(|text| bare(&text)).collect();
         let stretches = whole.iter().enumerate().flat_map(|(dialogue, text)| {
             text.as_bytes().windows(STRETCH).unique().map(move |stretch| (stretch.to_vec(), dialogue))
         });
@@ -26,7 +24,7 @@ impl HeldOut {
     }
 
     /// Whether a third of it lies in one held-out dialogue.
-    pub fn has_copy_of(&self, dialogue: &Dialogue) -> bool {
+    pub fn has_copy_of(&self, dialogue: &str) -> bool {
         let text = bare(dialogue);
         let stretches = text.as_bytes().windows(STRETCH).step_by(STRETCH / 3);
         let holders = stretches.clone().filter_map(|stretch| self.dialogues_by_stretch.get(stretch));
@@ -35,19 +33,16 @@ impl HeldOut {
     }
 }
 
-fn bare(dialogue: &Dialogue) -> String {
-    let all = dialogue.turns.iter().flat_map(|turn| turn.text.chars());
-    all.filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+fn bare(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::corpus::LabelledTurn;
-    use crate::dialogue::Emotion;
 
-    fn dialogue(turns: &[&str]) -> Dialogue {
-        Dialogue { turns: turns.iter().map(|&text| LabelledTurn::new(None, text.into(), Emotion::Neutral)).collect() }
+    fn dialogue(turns: &[&str]) -> String {
+        turns.join(" ")
     }
 
     #[test]
@@ -58,7 +53,7 @@ mod tests {
         ]);
         let copy =
             dialogue(&["I'm afraid the parcel went back to the depot on Monday.", "Why did no one ring the bell?"]);
-        assert!(HeldOut::new([&held_out].into_iter()).has_copy_of(&copy));
+        assert!(HeldOut::new([held_out].into_iter()).has_copy_of(&copy));
     }
 
     #[test]
@@ -66,7 +61,7 @@ mod tests {
         let chat =
             |problem| dialogue(&["Welcome to support, my name is Sam. How can I help you on this fine day?", problem]);
         let held_out = ["late", "broken", "lost", "twice"].map(chat);
-        let held_out = HeldOut::new(held_out.iter());
+        let held_out = HeldOut::new(held_out.into_iter());
         assert!(!held_out.has_copy_of(&chat("refund")));
         assert!(held_out.has_copy_of(&chat("LOST!")));
     }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
+use super::pretrained::WORDS;
+
 /// How fast a weight learns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
@@ -38,18 +40,39 @@ pub struct Table {
     pub bulky: bool,
 }
 
+/// Bidirectional. Each part has the forward direction first, and libtorch's order of gates.
+pub struct Lstm {
+    /// [2, 4 × width, inputs]
+    pub input: Parameter,
+    /// [2, 4 × width, width]
+    pub recurrent: Parameter,
+    /// [2, 4 × width]
+    pub bias: Parameter,
+    pub width: i64,
+}
+
 pub struct Parameters<'a> {
     device: Device,
     /// Weights that are known already, and take the place of fresh ones.
     known: &'a HashMap<String, Tensor>,
     by_name: BTreeMap<String, (Tensor, Pace)>,
+    /// Starts the names of new weights.
+    scope: &'static str,
 }
 
 const FLOAT: (Kind, Device) = (Kind::Float, Device::Cpu);
 
 impl<'a> Parameters<'a> {
     pub fn new(device: Device, known: &'a HashMap<String, Tensor>) -> Self {
-        Self { device, known, by_name: BTreeMap::new() }
+        Self { device, known, by_name: BTreeMap::new(), scope: "" }
+    }
+
+    /// For a second copy of a part, which starts from the same pretrained weights.
+    pub fn within<T>(&mut self, scope: &'static str, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let part = build(self);
+        self.scope = outer;
+        part
     }
 
     pub fn trained(&self) -> impl Iterator<Item = (&str, &Tensor, Pace)> {
@@ -60,6 +83,11 @@ impl<'a> Parameters<'a> {
     pub fn pretrained(&mut self, name: String, pace: Pace) -> Result<Parameter> {
         let known = self.known.get(&name).with_context(|| format!("the encoder has no weight named {name}"))?;
         Ok(self.add(name, known, pace))
+    }
+
+    /// Frozen, so that words which training never saw keep their place among those that it did.
+    pub fn word_vectors(&mut self) -> Result<Table> {
+        Ok(Table { weight: self.pretrained(WORDS.into(), Pace::Frozen)?, bulky: true })
     }
 
     pub fn pretrained_linear(&mut self, name: &str, pace: Pace) -> Result<Linear> {
@@ -73,6 +101,7 @@ impl<'a> Parameters<'a> {
     }
 
     fn add(&mut self, name: String, fresh: &Tensor, pace: Pace) -> Parameter {
+        let name = format!("{}{name}", self.scope);
         let tensor = self
             .known
             .get(&name)
@@ -92,6 +121,20 @@ impl<'a> Parameters<'a> {
             weight: self.add(format!("{name}.weight"), &weight, Pace::Head),
             bias: Some(self.add(format!("{name}.bias"), &Tensor::zeros([outputs], FLOAT), Pace::Head)),
             bulky: false,
+        }
+    }
+
+    /// `width` is that of each direction.
+    pub fn lstm(&mut self, name: &str, inputs: i64, width: i64) -> Lstm {
+        let bound = (width as f64).sqrt().recip();
+        let mut part = |part, shape: &[i64]| {
+            self.add(format!("{name}.{part}"), &Tensor::empty(shape, FLOAT).uniform_(-bound, bound), Pace::Head)
+        };
+        Lstm {
+            input: part("input", &[2, 4 * width, inputs]),
+            recurrent: part("recurrent", &[2, 4 * width, width]),
+            bias: part("bias", &[2, 4 * width]),
+            width,
         }
     }
 

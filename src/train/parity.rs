@@ -5,21 +5,24 @@ use std::path::Path;
 
 use tch::Tensor;
 
-use super::cached::{Depth, Network};
 use super::onnx::{self, Arithmetic, Onnx, Storage};
 use super::ops::Ops;
 use super::parameters::{Linear, Pace, Parameters, Table};
 use super::pretrained::Pretrained;
 use super::torch::Torch;
+use super::{cached, clause, pairwise, words};
 use crate::corpus::{Dialogue, LabelledTurn};
-use crate::dialogue::Emotion;
+use crate::dialogue::{Emotion, Window};
 use crate::model::bundle::{Files, WEIGHTS};
 use crate::model::cached::grid::Grid;
-use crate::model::cached::layout::{Layout, Piece};
-use crate::model::cached::{ENCODE, ENCODE_FP16, SCORE, SPAN};
+use crate::model::clause::input::{Passage, score_feed};
+use crate::model::layout::{Layout, Piece};
+use crate::model::pairwise::row::{Query, Row, Writer};
+use crate::model::runner::ENCODE;
 use crate::model::tokens::Tokenizer;
-use crate::model::{Array, Device, Feed, Session};
+use crate::model::{self, Array, Device, Feed, SCORE, SPAN, Session, Shapes};
 
+const MINI_LM: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const WIDTH: usize = 16;
 const TEXTS: [&str; 4] =
     ["ok", "My parcel NEVER came 😡", "We cannot refund this order, as it was sent in time.", "Why not?"];
@@ -48,17 +51,25 @@ fn torch(feed: &Feed) -> Torch {
     Torch::new(feed.clone(), tch::Device::Cpu, 0.0)
 }
 
+fn assert_close(expected: &[Tensor], found: &[Vec<f32>], tolerance: f64) {
+    for (expected, found) in expected.iter().zip(found) {
+        assert!(error(expected, found) < tolerance, "off by {}, over {tolerance}", error(expected, found));
+    }
+}
+
+fn windows(size: usize) -> Vec<Window> {
+    Dialogue { turns: TEXTS.map(|text| LabelledTurn::new(None, text.into(), Emotion::Neutral)).into() }.windows(size)
+}
+
 /// A macro, since the one expression is compiled for both back ends. `x` is [batch, length, WIDTH].
 macro_rules! assert_agree {
     ($storage:expr, $tolerance:expr, |$ops:ident, $x:ident| $body:expr, |$batch:ident, $length:ident| $more:expr) => {
-        let graph = Onnx::trace($storage, Arithmetic::AsStored, ["y"], |$ops| {
-            [{
-                let $x = &$ops.floats("x", 3);
-                $body
-            }]
+        let graph = Onnx::trace($storage, Arithmetic::AsStored, |$ops| {
+            let $x = &$ops.floats("x", 3);
+            vec![("y", $body)]
         });
         let files = onnx::write(vec![("graph", graph)]).unwrap();
-        for ($batch, $length) in [(1, 1), (3, 5)] {
+        for ($batch, $length) in [(1, 1), (3, 9)] {
             let feed: Feed = [("x", floats(&[$batch, $length, WIDTH]))].into_iter().chain($more).collect();
             let $ops = &torch(&feed);
             let $x = &$ops.floats("x", 3);
@@ -88,6 +99,14 @@ fn every_operation_agrees() {
     assert_agree!(|ops, x| ops.gelu(x));
     assert_agree!(|ops, x| ops.dropout(ops.mul(x, &ops.sigmoid(x))));
     assert_agree!(|ops, x| ops.by_head(x));
+    assert_agree!(|ops, x| ops.multi_sample_dropout(ops.softmax(&ops.scale(x, 3.0)), 0.5, 5));
+    assert_agree!(|ops, x| ops.concat(&[&ops.tanh(x), &ops.relu(x)], 1));
+    assert_agree!(|ops, x| ops.columns(&ops.flatten(x, width), 3..9));
+    let lstm = parameters.lstm("lstm", width, 6);
+    assert_agree!(Storage::Fp32, 1e-5, |ops, x| ops.lstm(&lstm, x, &ops.indices("lengths", 1)), |batch, length| [(
+        "lengths",
+        Array::Indices(vec![batch], [length as i64, 1, 3][..batch].into())
+    )]);
     assert_agree!(Storage::Fp32, 1e-5, |ops, x| ops.matmul(x, &ops.floats("m", 2)), |batch, length| [(
         "m",
         floats(&[WIDTH, 3])
@@ -120,42 +139,37 @@ fn every_operation_agrees() {
 
 #[test]
 fn the_cached_network_agrees() {
-    let pretrained = Pretrained::encoder(Path::new("sentence-transformers/all-MiniLM-L6-v2")).unwrap();
+    let pretrained = Pretrained::encoder(Path::new(MINI_LM), 128).unwrap();
     let mut parameters = Parameters::new(tch::Device::Cpu, &pretrained.weights);
-    let network = Network::new(&mut parameters, &pretrained, Depth::default()).unwrap();
-
-    let assert_close = |expected: &[Tensor], found: &[Vec<f32>], tolerance: f64| {
-        for (expected, found) in expected.iter().zip(found) {
-            assert!(error(expected, found) < tolerance, "off by {}, over {tolerance}", error(expected, found));
-        }
-    };
+    let network = cached::Network::new(&mut parameters, &pretrained, Default::default()).unwrap();
 
     let tokenizer = Tokenizer::new(&pretrained.tokenizer).unwrap();
     let tokens = TEXTS.map(|text| tokenizer.tokens(text).unwrap());
     let pieces: Vec<_> = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens)).collect();
     let scales =
-        Torch::calibrate([Layout::new(&pieces).feed(tokenizer.frame)], tch::Device::Cpu, |ops| network.encode(ops));
+        Torch::calibrate([Layout::new(&pieces, Shapes::Exact).feed(tokenizer.frame)], tch::Device::Cpu, |ops| {
+            network.encode(ops)
+        });
     let [fp32, int8] = [Storage::Fp32, Storage::Int8(&scales)].map(|storage| network.export(storage).unwrap());
     let encode = |files, graph, pieces| {
-        run(files, graph, &Layout::new(pieces).feed(tokenizer.frame), ["vectors", "meanings", "tokens"])
+        run(files, graph, &Layout::new(pieces, Shapes::Exact).feed(tokenizer.frame), ["vectors", "meanings", "tokens"])
     };
-    let [vectors, meanings, _] = network.encode(&torch(&Layout::new(&pieces).feed(tokenizer.frame)));
+    let [vectors, meanings, _] = network.encode(&torch(&Layout::new(&pieces, Shapes::Exact).feed(tokenizer.frame)));
     let packed = [vectors, meanings];
-    assert_close(&packed, &encode(&fp32, ENCODE, &pieces), 1e-4);
-    assert_close(&packed, &encode(&fp32, ENCODE_FP16, &pieces), 1e-2);
+    assert_close(&packed, &encode(&fp32, ENCODE.as_stored, &pieces), 1e-4);
+    assert_close(&packed, &encode(&fp32, ENCODE.fp16, &pieces), 1e-2);
     // An error of 0.2 is a cosine of 0.98; a fault in the wiring gives about 1.
-    assert_close(&packed, &encode(&int8, ENCODE_FP16, &pieces), 0.2);
-    assert_close(&packed, &encode(&int8, ENCODE, &pieces), 0.2);
+    assert_close(&packed, &encode(&int8, ENCODE.fp16, &pieces), 0.2);
+    assert_close(&packed, &encode(&int8, ENCODE.as_stored, &pieces), 0.2);
     // Training packs several texts into a row, where serving gives each its own.
-    assert_close(&packed.each_ref().map(|rows| rows.get(0)), &encode(&fp32, ENCODE, &pieces[..1]), 1e-4);
+    assert_close(&packed.each_ref().map(|rows| rows.get(0)), &encode(&fp32, ENCODE.as_stored, &pieces[..1]), 1e-4);
     assert_close(
-        &network.encode(&torch(&Layout::new(&pieces[1..2]).feed(tokenizer.frame))),
-        &encode(&fp32, ENCODE, &pieces[1..2]),
+        &network.encode(&torch(&Layout::new(&pieces[1..2], Shapes::Exact).feed(tokenizer.frame))),
+        &encode(&fp32, ENCODE.as_stored, &pieces[1..2]),
         1e-4,
     );
 
-    let windows =
-        Dialogue { turns: TEXTS.map(|text| LabelledTurn::new(None, text.into(), Emotion::Neutral)).into() }.windows(3);
+    let windows = windows(3);
     let mut feed = Grid::new(&windows).feed;
     feed.push(("vectors", floats(&[TEXTS.len(), packed[0].size()[1] as usize])));
     let scored = network.score(&torch(&feed));
@@ -164,4 +178,76 @@ fn the_cached_network_agrees() {
     let width = scored[2].size()[2] as usize;
     let feed = vec![("tokens", floats(&[7, width])), ("conditions", floats(&[2, width])), ("owners", indices(&[7], 2))];
     assert_close(&network.span(&torch(&feed)), &run(&int8, SPAN, &feed, ["edges"]), 1e-4);
+}
+
+#[test]
+fn the_pairwise_networks_agree() {
+    use model::pairwise::Architecture::{Answering, Cee, Cse, E2e, Inference, TwoStep};
+    let pretrained = Pretrained::encoder(Path::new(MINI_LM), 128).unwrap();
+    let (tokenizer, history) = (Tokenizer::new(&pretrained.tokenizer).unwrap(), &windows(4)[3]);
+    let queries =
+        [0, 1, 2, 3].map(|distance| Query { target: history.target(), history, distance, emotion: Emotion::Anger });
+    for (model, marks) in
+        [(E2e, true), (Cse, false), (Cee, false), (TwoStep, false), (Answering, false), (Inference, false)]
+    {
+        let design = model::pairwise::Design { model, marks, encoder_layers: Some(2), ..Default::default() };
+        let mut parameters = Parameters::new(tch::Device::Cpu, &pretrained.weights);
+        let network = pairwise::Network::new(&mut parameters, &pretrained, design).unwrap();
+        let files = network.export(Storage::Fp32).unwrap();
+        let writer = Writer::new(design, &tokenizer, &queries).unwrap();
+        let rows: Vec<_> = queries.into_iter().flat_map(|query| writer.rows(query)).collect();
+        let rows = Vec::from_iter(&rows);
+        let feed = Row::feed(&rows, &Layout::new(&Row::pieces(&rows), Shapes::Exact), tokenizer.frame);
+
+        let outputs = network.encode(&torch(&feed));
+        let expected: Vec<_> = outputs
+            .emotions
+            .into_iter()
+            .chain(outputs.entailments)
+            .chain(outputs.spans.into_iter().flatten())
+            .collect();
+        for (graph, tolerance) in [(ENCODE.as_stored, 1e-4), (ENCODE.fp16, 2e-2)] {
+            let found = run(&files, graph, &feed, ["emotions", "entailments", "starts", "tokens", "conditions"]);
+            let found: Vec<_> = found.into_iter().filter(|values| !values.is_empty()).collect();
+            assert_eq!(found.len(), expected.len());
+            assert_close(&expected, &found, tolerance);
+        }
+        if let Some(named) = network.name_emotions(&torch(&feed)) {
+            assert_close(&[named], &run(&files, model::pairwise::NAME_EMOTION.as_stored, &feed, ["emotions"]), 1e-4);
+        }
+        let feed = vec![("tokens", floats(&[2, 5, 384])), ("conditions", floats(&[2, 1, 384]))];
+        if let Some(ends) = network.ends(&torch(&feed)) {
+            assert_close(&[ends], &run(&files, SPAN, &feed, ["ends"]), 1e-4);
+        }
+    }
+}
+
+#[test]
+fn the_clause_networks_agree() {
+    use model::clause::Architecture::{Cext, Eext, PextC, PextE, TwoStage};
+    use model::clause::Vectors::{Encoder, Words};
+    let (encoder, table) =
+        (Pretrained::encoder(Path::new(MINI_LM), 128).unwrap(), words::load(Path::new(MINI_LM), 32).unwrap());
+    let (tokenizer, text) = (Tokenizer::new(&encoder.tokenizer).unwrap(), TEXTS.join(", "));
+    let clauses = model::clause::split::clauses(&text);
+    for (model, vectors) in
+        [(PextE, Encoder), (PextE, Words), (PextC, Words), (Cext, Words), (Eext, Words), (TwoStage, Words)]
+    {
+        let design = model::clause::Design { model, vectors, encoder_layers: Some(2), ..Default::default() };
+        let pretrained = if vectors == Words { &table } else { &encoder };
+        let mut parameters = Parameters::new(tch::Device::Cpu, &pretrained.weights);
+        let network = clause::Network::new(&mut parameters, pretrained, design).unwrap();
+        let files = network.export(Storage::Fp32).unwrap();
+        let passages = Passage::all(&design, &tokenizer, &text, &clauses).unwrap();
+        let passages = Vec::from_iter(&passages);
+        let feed = Passage::feed(&passages, &Layout::new(&Passage::pieces(&passages), Shapes::Exact), tokenizer.frame);
+
+        let encoded = [network.encode(&torch(&feed))];
+        let [found] = run(&files, ENCODE.as_stored, &feed, ["vectors"]);
+        assert_close(&encoded, std::slice::from_ref(&found), 1e-4);
+        assert_close(&encoded, &run(&files, ENCODE.fp16, &feed, ["vectors"]), 2e-2);
+        let mut feed = score_feed(&[2, clauses.len() - 2], (0..clauses.len()).map(|clause| clause % 2 == 0));
+        feed.push(("vectors", Array::Floats(vec![clauses.len(), found.len() / clauses.len()], found)));
+        assert_close(&network.score(&torch(&feed)), &run(&files, SCORE, &feed, ["emotions", "causes", "pairs"]), 1e-4);
+    }
 }

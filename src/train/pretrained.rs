@@ -11,12 +11,12 @@ use tch::{Kind, Tensor};
 
 use super::hub::{self, CONFIG, TOKENIZER, WEIGHTS};
 use super::quantise::{self, InputScales};
-use crate::model::bundle::{self, Bundle, Precision};
-use crate::model::cached::layout::PIECE_TOKENS;
+use crate::model::bundle::{self, Bundle, Precision, Provenance};
 
+pub const WORDS: &str = "embeddings.word_embeddings.weight";
 pub const POSITIONS: &str = "embeddings.position_embeddings.weight";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Config {
     pub model_type: String,
     pub hidden_act: String,
@@ -33,13 +33,32 @@ pub struct Pretrained {
     pub weights: HashMap<String, Tensor>,
     /// Only where the encoder's matrices have been through int8.
     pub input_scales: Option<InputScales>,
+    /// What a bundle that it came from was trained on.
+    pub training_data: Vec<Provenance>,
 }
 
 impl Pretrained {
-    /// From a folder, or from Hugging Face by name.
-    pub fn encoder(folder_or_name: &Path) -> Result<Self> {
+    /// From a folder, from a bundle, or from Hugging Face by name. It is to read `positions` tokens at once.
+    pub fn encoder(folder_or_name: &Path, positions: usize) -> Result<Self> {
         let load = || {
-            Self::read(&if folder_or_name.is_dir() { folder_or_name.into() } else { hub::download(folder_or_name)? })
+            let mut encoder = if folder_or_name.join(bundle::MANIFEST).exists() {
+                Self { input_scales: None, ..Self::bundle(&Bundle::open(folder_or_name)?)? }
+            } else {
+                Self::read(&if folder_or_name.is_dir() {
+                    folder_or_name.into()
+                } else {
+                    hub::download(folder_or_name)?
+                })?
+            };
+            encoder.weights.retain(|name, _| name.starts_with("embeddings.") || name.starts_with("encoder."));
+            let table = encoder.weights.get_mut(POSITIONS).context("it has no table of positions")?;
+            ensure!(
+                table.size()[0] >= positions as i64,
+                "it reads {} tokens at most, not {positions}",
+                table.size()[0]
+            );
+            *table = table.narrow(0, 0, positions as i64);
+            Ok(encoder)
         };
         load().with_context(|| format!("cannot load the encoder {}", folder_or_name.display()))
     }
@@ -51,6 +70,7 @@ impl Pretrained {
             tokenizer: bundle.file(bundle::TOKENIZER)?.to_vec(),
             weights,
             input_scales: (bundle.manifest.precision == Precision::Int8).then_some(input_scales),
+            training_data: bundle.manifest.training_data.clone(),
         })
     }
 
@@ -70,11 +90,11 @@ impl Pretrained {
         let mut weights: HashMap<_, _> = weights.collect();
         let weight = |name| weights.get(name).with_context(|| format!("it has no weight named {name}"));
         let first_position = if config.model_type == "bert" { 0 } else { 2 };
-        let positions = weight(POSITIONS)?.f_narrow(0, first_position, PIECE_TOKENS as i64)?;
+        let positions = weight(POSITIONS)?.f_slice(0, first_position, None, 1)?;
         // Every token has the first type, so that type's embedding is folded in.
         let positions = positions + weight("embeddings.token_type_embeddings.weight")?.get(0);
         weights.insert(POSITIONS.into(), positions);
-        Ok(Self { config, tokenizer: read(TOKENIZER)?, weights, input_scales: None })
+        Ok(Self { config, tokenizer: read(TOKENIZER)?, weights, input_scales: None, training_data: Vec::new() })
     }
 }
 

@@ -7,18 +7,23 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::cached::Depth;
 use crate::model::bundle::Kind;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub name: String,
     #[serde(default)]
     pub kind: Kind,
-    /// A model's name on Hugging Face, or a folder. With none, a bundle is fine-tuned.
+    /// A model's name on Hugging Face, a folder, a bundle, or a file of word vectors. With none, a bundle is fine-tuned.
     pub encoder: Option<PathBuf>,
-    pub network: Option<Depth>,
+    /// Its keys depend on the kind.
+    #[serde(default)]
+    pub network: toml::Table,
+    /// Takes the place of `{split}` in the paths of sources.
+    pub split: Option<u32>,
+    #[serde(default)]
+    pub scoring: Scoring,
     #[serde(default)]
     pub training: Training,
     pub train: Vec<Source>,
@@ -30,22 +35,34 @@ pub struct Recipe {
     pub test: Vec<Source>,
 }
 
+/// The papers' figures that are printed for the test sources.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scoring {
+    /// RECCON's folds, for the `pairwise` kind.
+    pub folds: Vec<u8>,
+    /// The span's threshold is the one that gives this F1 neg on the validation data.
+    pub span_f1_neg: Option<f64>,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Training {
     pub seed: u32,
     pub epochs: NonZeroUsize,
-    pub batch_turns: NonZeroUsize,
+    /// In turns, pairs or documents, by the kind.
+    pub batch: NonZeroUsize,
     pub window: NonZeroUsize,
     pub encoder_rate: f64,
     pub head_rate: f64,
+    pub weight_decay: f64,
     pub dropout: f64,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        let [epochs, batch_turns, window] = [3, 48, 32].map(|n| NonZeroUsize::MIN.saturating_add(n - 1));
-        Self { seed: 1, epochs, batch_turns, window, encoder_rate: 1e-4, head_rate: 1e-3, dropout: 0.1 }
+        let [epochs, batch, window] = [3, 48, 32].map(|n| NonZeroUsize::MIN.saturating_add(n - 1));
+        Self { seed: 1, epochs, batch, window, encoder_rate: 1e-4, head_rate: 1e-3, weight_decay: 0.01, dropout: 0.1 }
     }
 }
 
@@ -60,6 +77,8 @@ pub struct Source {
     pub licence: Option<String>,
     /// How many dialogues each epoch draws; all by default.
     pub per_epoch: Option<NonZeroUsize>,
+    /// How many non-causes RECCON's folds 2 and 3 draw for each target.
+    pub negatives: Option<usize>,
     /// Whether the causes in this source are of the kind that `emocause reasons` will group.
     #[serde(default)]
     pub keep_meaning: bool,
@@ -72,33 +91,18 @@ impl Source {
 }
 
 impl Recipe {
-    /// The recipe that a file of labelled dialogues stands for.
-    fn fine_tuning(labelled: &Path) -> Self {
-        Self {
-            name: "fine-tuned".into(),
-            kind: Kind::Cached,
-            encoder: None,
-            network: None,
-            training: Training { encoder_rate: 3e-4, head_rate: 3e-4, ..Training::default() },
-            train: vec![Source { path: labelled.into(), keep_meaning: true, ..Source::default() }],
-            validation: Vec::new(),
-            test: Vec::new(),
-        }
-    }
+    /// The recipe that a file of labelled dialogues stands for, but for its source.
+    const FINE_TUNING: &str = "name = 'fine-tuned'\ntraining = { encoder_rate = 3e-4, head_rate = 3e-4 }\ntrain = []";
 
     /// Paths that start with `./` or `../` lie beside the recipe; other relative ones lie in `data`.
-    pub fn read(path: &Path, data: &Path) -> Result<Self> {
+    pub fn read(path: &Path, changes: &[String], data: &Path) -> Result<Self> {
         if path.extension().is_none_or(|extension| extension != "toml") {
-            return Ok(Self::fine_tuning(path));
+            let train = vec![Source { path: path.into(), keep_meaning: true, ..Source::default() }];
+            return Ok(Self { train, ..Self::parse(Self::FINE_TUNING, changes)? });
         }
         let parse = || {
-            let recipe: Self = toml::from_str(&fs::read_to_string(path)?)?;
+            let recipe = Self::parse(&fs::read_to_string(path)?, changes)?;
             ensure!(!recipe.train.is_empty(), "it needs a [[train]] source");
-            ensure!(
-                recipe.encoder.is_some() || recipe.network.is_none(),
-                "[network] needs an encoder; a fine-tuned bundle keeps its own"
-            );
-            ensure!((0.0..1.0).contains(&recipe.training.dropout), "dropout must be at least 0 and below 1");
             Ok(recipe)
         };
         let mut recipe = parse().with_context(|| format!("cannot use the recipe {}", path.display()))?;
@@ -108,9 +112,38 @@ impl Recipe {
         };
         recipe.encoder = recipe.encoder.map(|encoder| placed(&encoder, Path::new("")));
         for source in recipe.train.iter_mut().chain(&mut recipe.validation).chain(&mut recipe.test) {
+            if let Some(split) = recipe.split {
+                source.path = source.path.to_string_lossy().replace("{split}", &split.to_string()).into();
+            }
             source.path = placed(&source.path, data);
             source.labels = source.labels.as_deref().map(|labels| placed(labels, data));
         }
+        Ok(recipe)
+    }
+
+    fn parse(text: &str, changes: &[String]) -> Result<Self> {
+        let mut table: toml::Table = text.parse()?;
+        for change in changes {
+            let (key, value) = change.split_once('=').with_context(|| format!("--set {change} is not KEY=VALUE"))?;
+            let (section, key) = match key.split_once('.') {
+                Some((section, key)) => {
+                    (table.entry(section).or_insert_with(|| toml::Table::new().into()).as_table_mut(), key)
+                }
+                None => (Some(&mut table), key),
+            };
+            let section = section.with_context(|| format!("--set {change} names no table"))?;
+            section.insert(key.into(), value.parse().unwrap_or_else(|_| value.into()));
+        }
+        let recipe = Self::deserialize(table)?;
+        ensure!(
+            recipe.encoder.is_some() || recipe.network.is_empty(),
+            "[network] needs an encoder; a fine-tuned bundle keeps its own"
+        );
+        ensure!((0.0..1.0).contains(&recipe.training.dropout), "dropout must be at least 0 and below 1");
+        ensure!(
+            recipe.scoring.folds.iter().all(|fold| (1..=3).contains(fold)),
+            "scoring.folds must be among 1, 2 and 3"
+        );
         Ok(recipe)
     }
 }

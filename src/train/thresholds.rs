@@ -1,6 +1,6 @@
 //! Picks a bundle's thresholds on validation data, from what the exported graphs really give.
 
-use itertools::{Itertools, iproduct};
+use itertools::iproduct;
 
 use crate::corpus::Dialogue;
 use crate::dialogue::Emotion;
@@ -23,12 +23,15 @@ impl Validation<'_> {
             if prediction.emotion == Emotion::Unknown {
                 return prediction.clone();
             }
-            let logits = Emotion::SCORED.map(|emotion| prediction.scores[emotion].max(f32::MIN_POSITIVE).ln());
+
             let pairs = prediction
                 .pairs
                 .iter()
-                .map(|pair| Pair { is_cause: thresholds.is_cause(pair.distance, pair.confidence), ..pair.clone() });
-            Prediction { pairs: pairs.collect(), ..thresholds.decide(&logits) }
+                .map(|pair| Pair { bytes: pair.bytes.clone(), ..thresholds.pair(pair.distance, pair.confidence) });
+            Prediction {
+                pairs: pairs.collect(),
+                ..thresholds.decide_again(Emotion::SCORED.map(|emotion| prediction.scores[emotion]))
+            }
         };
         self.predictions.iter().map(decide).collect()
     }
@@ -46,26 +49,30 @@ pub fn pick(sets: &[Validation]) -> Thresholds {
     let decisions = iproduct!([0.0, -0.4, 0.4, -0.8, 0.8, -1.2], [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3]);
     let decisions =
         decisions.map(|(neutral_bias, cause)| Thresholds { neutral_bias, cause, far_cause: cause, temperature: 1.0 });
-    let decision = best(decisions, sets, |set, thresholds| {
+    let decision = on_all(decisions, sets, |set, thresholds| {
         let Figures { emotions, causes, .. } = set.figures(thresholds);
         causes.map_or(emotions.emotion_macro_f1, |causes| (causes.pair_f1 + causes.cause_f1) / 2.0)
     });
     let far_causes = [0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2].map(|far_cause| Thresholds { far_cause, ..decision });
     // Far causes are a fifth of all, so alone the pairs' figure would all but give them up.
-    let decision = best(far_causes.into_iter(), sets, |set, thresholds| {
+    let decision = on_all(far_causes.into_iter(), sets, |set, thresholds| {
         set.figures(thresholds).causes.map_or(0.0, |causes| causes.pair_f1 + causes.far_cause_f1 / 4.0)
     });
     // The temperature changes no decision.
     let temperatures = (8..=25_u8).map(|tenths| Thresholds { temperature: f32::from(tenths) / 10.0, ..decision });
-    best(temperatures, sets, Validation::log_likelihood)
+    on_all(temperatures, sets, Validation::log_likelihood)
 }
 
-/// The first of the best.
-fn best<'a>(
+fn on_all<'a>(
     choices: impl Iterator<Item = Thresholds>,
     sets: &[Validation<'a>],
     merit: impl Fn(&Validation<'a>, &Thresholds) -> f64,
 ) -> Thresholds {
-    let rated = choices.map(|choice| (choice, sets.iter().map(|set| merit(set, &choice)).sum::<f64>())).collect_vec();
-    rated.into_iter().min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice).unwrap_or_default()
+    best(choices, |choice| sets.iter().map(|set| merit(set, choice)).sum())
+}
+
+/// The first of the best.
+pub fn best(choices: impl Iterator<Item = Thresholds>, merit: impl Fn(&Thresholds) -> f64) -> Thresholds {
+    let rated = choices.map(|choice| (choice, merit(&choice)));
+    rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice).unwrap_or_default()
 }

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use itertools::Itertools;
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::ops::Ops;
-use super::parameters::{Linear, Norm, Table};
+use super::parameters::{Linear, Lstm, Norm, Table};
 use super::quantise::{InputScale, InputScales};
 use crate::model::{Array, Feed};
 
@@ -44,6 +45,10 @@ impl Torch {
         ranges.map(|(name, [lowest, highest])| (name, InputScale::new(&lowest, &highest))).collect()
     }
 
+    pub fn input(&self, name: &str) -> Tensor {
+        self.inputs[name].shallow_clone()
+    }
+
     /// Supplies an input that another graph computed, so that gradients reach that graph.
     pub fn with(mut self, name: &'static str, value: Tensor) -> Self {
         self.inputs.insert(name, value);
@@ -63,11 +68,11 @@ impl Ops for Torch {
     type Value = Tensor;
 
     fn floats(&self, input: &str, _: usize) -> Tensor {
-        self.inputs[input].shallow_clone()
+        self.input(input)
     }
 
-    fn indices(&self, input: &str, rank: usize) -> Tensor {
-        self.floats(input, rank)
+    fn indices(&self, input: &str, _: usize) -> Tensor {
+        self.input(input)
     }
 
     fn linear(&self, layer: &Linear, x: &Tensor) -> Tensor {
@@ -100,6 +105,31 @@ impl Ops for Torch {
             .flatten(2, 3)
     }
 
+    /// Sequences of like length run together, so that little of the work is padding.
+    fn lstm(&self, layer: &Lstm, x: &Tensor, lengths: &Tensor) -> Tensor {
+        // A GPU takes the whole batch in the time that it takes a part.
+        let class = |length: i64| if x.device().is_cuda() { 0 } else { (length.max(6) * length.max(6)).ilog2() };
+        let (sorted, order) = lengths.sort(0, false);
+        let sorted = Vec::<i64>::try_from(sorted).unwrap_or_default();
+        let groups = sorted.chunk_by(|&a, &b| class(a) == class(b)).collect_vec();
+        let members = order.split_with_sizes(groups.iter().map(|group| group.len() as i64).collect_vec(), 0);
+        let read = groups.iter().zip(&members).map(|(group, members)| {
+            let longest = group[group.len() - 1];
+            let read =
+                both_ways(layer, &x.narrow(1, 0, longest).index_select(0, members), &lengths.index_select(0, members));
+            read.constant_pad_nd([0, 0, 0, x.size()[1] - longest])
+        });
+        Tensor::cat(&read.collect_vec(), 0).index_select(0, &order.argsort(0, false))
+    }
+
+    fn columns(&self, x: &Tensor, columns: Range<i64>) -> Tensor {
+        x.slice(1, columns.start, columns.end, 1)
+    }
+
+    fn concat(&self, parts: &[&Tensor], axis: i64) -> Tensor {
+        Tensor::cat(parts, axis)
+    }
+
     fn rows(&self, x: &Tensor, indices: &Tensor) -> Tensor {
         Tensor::embedding(x, indices, -1, false, false)
     }
@@ -124,6 +154,22 @@ impl Ops for Torch {
         a.matmul(b)
     }
 
+    fn scale(&self, x: &Tensor, factor: f32) -> Tensor {
+        x * f64::from(factor)
+    }
+
+    fn softmax(&self, x: &Tensor) -> Tensor {
+        x.softmax(-1, Kind::Float)
+    }
+
+    fn tanh(&self, x: &Tensor) -> Tensor {
+        x.tanh()
+    }
+
+    fn relu(&self, x: &Tensor) -> Tensor {
+        x.relu()
+    }
+
     fn gelu(&self, x: &Tensor) -> Tensor {
         x.gelu("none")
     }
@@ -135,4 +181,27 @@ impl Ops for Torch {
     fn dropout(&self, x: Tensor) -> Tensor {
         x.dropout(self.dropout, self.dropout > 0.0)
     }
+
+    fn multi_sample_dropout(&self, x: Tensor, rate: f64, samples: usize) -> Tensor {
+        if self.dropout == 0.0 {
+            return x;
+        }
+        let kept: Tensor = (0..samples).map(|_| x.empty_like().bernoulli_float_(1.0 - rate)).sum();
+        x * (kept / (samples as f64 * (1.0 - rate)))
+    }
+}
+
+/// libtorch's fast kernel knows no lengths, so the backward direction reads each sequence reversed within its own.
+fn both_ways(layer: &Lstm, x: &Tensor, lengths: &Tensor) -> Tensor {
+    let (batch, length) = (x.size()[0], x.size()[1]);
+    let from_end = lengths.unsqueeze(1) - 1_i64 - Tensor::arange(length, (Kind::Int64, x.device()));
+    let mirrored = from_end.clamp_min(0) + Tensor::arange(batch, (Kind::Int64, x.device())).unsqueeze(1) * length;
+    let reversed = |x: &Tensor| x.flatten(0, 1).index_select(0, &mirrored.flatten(0, 1)).view([batch, length, -1]);
+    let one_way = |direction, x: &Tensor| {
+        let [input, recurrent, bias] =
+            [&layer.input, &layer.recurrent, &layer.bias].map(|part| part.tensor.get(direction));
+        let (blank, no_bias) = (Tensor::zeros([1, batch, layer.width], (Kind::Float, x.device())), bias.zeros_like());
+        x.lstm(&[&blank, &blank], &[&input, &recurrent, &bias, &no_bias], true, 1, 0.0, true, false, true).0
+    };
+    Tensor::cat(&[one_way(0, x), reversed(&one_way(1, &reversed(x)))], 2) * from_end.ge(0).unsqueeze(2)
 }

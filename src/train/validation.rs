@@ -1,44 +1,42 @@
-//! Runs a bundle as users will, to pick its thresholds and to report its figures.
+//! Runs a bundle over dialogues as users will, to pick its thresholds and to report its figures.
 
-use std::num::NonZeroUsize;
+use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::data::Set;
+use super::learner::{Bench, Outcome};
 use super::thresholds::{self, Validation};
 use crate::corpus::{self, Dialogue};
 use crate::eval::{self, Figures};
 use crate::model::bundle::Bundle;
-use crate::model::{self, Device, Thresholds};
+use crate::model::{self, Prediction, Thresholds};
 
-pub struct Judge {
-    pub window: usize,
-    pub threads: Option<NonZeroUsize>,
+fn predict(bench: &Bench, bundle: &Bundle, dialogues: &[Dialogue]) -> Result<Vec<Prediction>> {
+    corpus::predict(&mut *model::load_bundle(bundle, bench.placement)?, dialogues, bench.recipe.training.window.get())
 }
 
-impl Judge {
-    /// `bundle` must have the default thresholds.
-    pub fn thresholds(&self, bundle: &Bundle, sets: &[Set<Dialogue>]) -> Result<Thresholds> {
-        let mut model = model::load_bundle(bundle, Device::Cpu, self.threads)?;
-        let judged = sets.iter().map(|set| {
-            anyhow::Ok(Validation {
-                dialogues: &set.dialogues,
-                predictions: corpus::predict(&mut *model, &set.dialogues, self.window)?,
-            })
-        });
-        let judged: Vec<_> = judged.try_collect()?;
-        let thresholds = thresholds::pick(&judged);
-        for (set, judged) in sets.iter().zip(&judged) {
-            tracing::info!("validation on {}: {}", set.source.name(), headline(&judged.figures(&thresholds)));
-        }
-        Ok(thresholds)
+/// `bundle` must have the default thresholds.
+pub fn thresholds(bench: &Bench, bundle: &Bundle, sets: &[Set<Dialogue>]) -> Result<Thresholds> {
+    let judged = sets
+        .iter()
+        .map(|set| anyhow::Ok(Validation { dialogues: &set.items, predictions: predict(bench, bundle, &set.items)? }));
+    let judged: Vec<_> = judged.try_collect()?;
+    let thresholds = thresholds::pick(&judged);
+    for (set, judged) in sets.iter().zip(&judged) {
+        tracing::info!("validation on {}: {}", set.source.name(), headline(&judged.figures(&thresholds)));
     }
+    Ok(thresholds)
+}
 
-    pub fn figures(&self, bundle: &Bundle, dialogues: &[Dialogue]) -> Result<Figures> {
-        let mut model = model::load_bundle(bundle, Device::Cpu, self.threads)?;
-        Ok(eval::score(dialogues, &corpus::predict(&mut *model, dialogues, self.window)?))
-    }
+/// The figures before and after a fine-tuning.
+pub fn compare(bench: &Bench, outcome: &Outcome<Dialogue>, out: &mut dyn Write) -> Result<()> {
+    let test = outcome.test.iter().flat_map(|set| &set.items).cloned().collect_vec();
+    let Some(before) = outcome.before.filter(|_| !test.is_empty()) else { return Ok(()) };
+    let figures = |bundle| anyhow::Ok(eval::score(&test, &predict(bench, bundle, &test)?));
+    writeln!(out, "On {} held-out dialogues:", test.len())?;
+    Ok(eval::write_table(out, [("after", &figures(outcome.after)?), ("before", &figures(before)?)])?)
 }
 
 fn headline(Figures { emotions, causes, .. }: &Figures) -> String {

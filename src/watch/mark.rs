@@ -32,7 +32,7 @@ pub(super) struct Place {
 
 impl Mark {
     pub fn new(event: &EmotionEvent, place: Place) -> Self {
-        let surest = event.causes.iter().sorted_by(|a, b| b.confidence.total_cmp(&a.confidence));
+        let surest = event.causes_of_its_mood().sorted_by(|a, b| b.confidence.total_cmp(&a.confidence));
         Self {
             turn_id: event.turn_id.clone().unwrap_or_default(),
             place,

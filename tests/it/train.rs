@@ -25,7 +25,7 @@ fn write_recipe(folder: &Path, train: &str, validation: &str) {
         name = "small"
         encoder = "sentence-transformers/all-MiniLM-L6-v2"
         network.encoder_layers = 1
-        training = { epochs = 1, batch_turns = 24 }
+        training = { epochs = 1, batch = 24 }
         train = [{ path = "train.jsonl" }]
         validation = [{ path = "./validation.jsonl" }]
     "#;

@@ -32,7 +32,11 @@ impl Model for Scripted {
             let distance = usize::from(window.candidates().len() > 1);
             let bytes = 0..window.candidates()[distance].text.len();
             let scores = Scores::from_fn(|scored| if scored == emotion { score } else { 0.0 });
-            Prediction { emotion, scores, pairs: vec![Pair { distance, confidence: 0.8, is_cause: true, bytes }] }
+            Prediction {
+                emotion,
+                scores,
+                pairs: vec![Pair { distance, confidence: 0.8, is_cause: true, bytes, feeling: None }],
+            }
         };
         Ok(windows.iter().map(predict).collect())
     }
@@ -41,7 +45,7 @@ impl Model for Scripted {
         unreachable!("the analyzer needs no meanings")
     }
 
-    fn time_bare(&mut self, _: &[&str]) -> Result<Duration> {
+    fn time_bare(&mut self, _: &[Window]) -> Result<Duration> {
         unreachable!("the analyzer times nothing")
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use half::f16;
@@ -13,19 +12,15 @@ use itertools::Itertools;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use super::layout::{Layout, Piece};
-use super::{ENCODE, ENCODE_FP16};
 use crate::dialogue::stable_hash;
+use crate::model::Usage;
 use crate::model::bundle::{Bundle, TOKENIZER};
+use crate::model::layout::{Layout, Piece};
+use crate::model::runner::{ENCODE, Placement, Runner};
 use crate::model::tokens::{Token, Tokenizer};
-use crate::model::workers::{spread, within_budget};
-use crate::model::{Device, Session, Usage};
+use crate::model::workers::spread;
 
 const CACHE_BYTES: u64 = 32 << 20;
-
-/// Small enough for a run's activations to stay in a core's cache.
-const CPU_RUN_TOKENS: usize = 192;
-const GPU_RUN_TOKENS: usize = 8192;
 
 /// What the encoder makes of one text. It is rounded to fp16 at once, so a hit equals a miss.
 pub(super) struct Encoded {
@@ -49,21 +44,19 @@ impl Weighter<[u8; 16], Arc<Encoded>> for Bytes {
 
 pub(super) struct Encoder {
     pub tokenizer: Tokenizer,
-    sessions: Vec<Session>,
-    on_gpu: bool,
+    pub runner: Runner,
+    threads: usize,
     /// Keyed by a hash, so it holds no text.
     cache: Cache<[u8; 16], Arc<Encoded>, Bytes>,
     pub usage: Usage,
 }
 
 impl Encoder {
-    pub fn load(bundle: &Bundle, device: Device, threads: usize) -> Result<Self> {
-        let on_gpu = matches!(device, Device::Cuda(_));
-        let graph = if on_gpu { ENCODE_FP16 } else { ENCODE };
+    pub fn load(bundle: &Bundle, placement: Placement) -> Result<Self> {
         Ok(Self {
             tokenizer: Tokenizer::new(bundle.file(TOKENIZER)?)?,
-            sessions: spread(&mut vec![(); threads], vec![(); threads], |(), ()| Session::load(bundle, graph, device))?,
-            on_gpu,
+            runner: Runner::load(bundle, &ENCODE, placement)?,
+            threads: placement.threads,
             cache: Cache::with_weighter(CACHE_BYTES, Bytes),
             usage: Usage::default(),
         })
@@ -102,14 +95,13 @@ impl Encoder {
     }
 
     pub fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        let tokens = self.tokenize(texts)?;
+        let (tokens, frame) = (self.tokenize(texts)?, self.tokenizer.frame);
+        let pieces = pieces(&tokens);
+        let split = |layout: &Layout, [rows]: [Vec<f32>; 1]| layout.each(&rows).map(<[f32]>::to_vec).collect();
+        let parts = self.runner.run(&pieces, |layout| layout.feed(frame), ["meanings"], split)?;
         let mut meanings = vec![Vec::new(); texts.len()];
-        let parts = self.run(&tokens, ["meanings"], |layout, [rows]| {
-            let rows = rows.chunks(rows.len() / layout.placed().count());
-            layout.placed().zip(rows).map(|((piece, _), row)| (piece.text, row.to_vec())).collect()
-        })?;
-        for (text, part) in parts {
-            add_to(&mut meanings[text], &part);
+        for (piece, part) in pieces.iter().zip(parts) {
+            add_to(&mut meanings[piece.text], &part);
         }
         for meaning in &mut meanings {
             let length = meaning.iter().map(|x| x * x).sum::<f32>().sqrt().max(f32::EPSILON);
@@ -118,31 +110,19 @@ impl Encoder {
         Ok(meanings)
     }
 
-    pub fn time_bare(&mut self, texts: &[&str]) -> Result<Duration> {
-        let tokens = self.tokenize(texts)?;
-        let pieces = self.pieces(&tokens);
-        let feeds = self.runs(&pieces).into_iter().map(|run| Layout::new(run).feed(self.tokenizer.frame)).collect();
-        let started = Instant::now();
-        spread(&mut self.sessions, feeds, |session, feed| session.run(feed, []))?;
-        Ok(started.elapsed())
-    }
-
-    fn encode(&mut self, texts: &[&str]) -> Result<Vec<Encoded>> {
-        let tokens = self.tokenize(texts)?;
-        let mut parts = self.run(&tokens, ["vectors", "tokens"], |layout, [vectors, token_vectors]| {
+    /// It neither reads nor fills the cache.
+    pub fn encode(&mut self, texts: &[&str]) -> Result<Vec<Encoded>> {
+        let (tokens, frame) = (self.tokenize(texts)?, self.tokenizer.frame);
+        let split = |layout: &Layout, [vectors, token_vectors]: [Vec<f32>; 2]| {
             let width = token_vectors.len() / layout.size();
-            let vectors = vectors.chunks(vectors.len() / layout.placed().count());
-            let parts = layout.placed().zip(vectors).map(|((piece, own), vector)| {
-                (
-                    (piece.text, piece.start),
-                    vector.to_vec(),
-                    Vec::<f16>::from_f32_slice(&token_vectors[own.start * width..own.end * width]),
-                )
+            let parts = layout.placed().zip(layout.each(&vectors)).map(|((piece, own), vector)| {
+                let own = Vec::<f16>::from_f32_slice(&token_vectors[own.start * width..own.end * width]);
+                (piece.text, vector.to_vec(), own)
             });
             parts.collect()
-        })?;
-        parts.sort_unstable_by_key(|&(place, ..)| place);
-        let encoded = parts.chunk_by(|a, b| a.0.0 == b.0.0).zip(&tokens).map(|(parts, tokens)| {
+        };
+        let parts = self.runner.run(&pieces(&tokens), |layout| layout.feed(frame), ["vectors", "tokens"], split)?;
+        let encoded = parts.chunk_by(|a, b| a.0 == b.0).zip(&tokens).map(|(parts, tokens)| {
             let mut vector = Vec::new();
             parts.iter().for_each(|(_, part, _)| add_to(&mut vector, part));
             Encoded {
@@ -154,43 +134,13 @@ impl Encoder {
         Ok(encoded.collect())
     }
 
-    fn tokenize(&mut self, texts: &[&str]) -> Result<Vec<Vec<Token>>> {
-        spread(&mut self.sessions, texts.to_vec(), |_, text| self.tokenizer.tokens(text))
+    fn tokenize(&self, texts: &[&str]) -> Result<Vec<Vec<Token>>> {
+        spread(&mut vec![(); self.threads], texts.to_vec(), |(), text| self.tokenizer.tokens(text))
     }
+}
 
-    /// Runs the graph over all pieces of all texts, and has `split` take each run's outputs apart.
-    fn run<const N: usize, T: Send>(
-        &mut self,
-        tokens: &[Vec<Token>],
-        outputs: [&str; N],
-        split: impl Fn(&Layout, [Vec<f32>; N]) -> Vec<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let pieces = self.pieces(tokens);
-        let (runs, frame) = (self.runs(&pieces), self.tokenizer.frame);
-        let parts = spread(&mut self.sessions, runs, |session, run| {
-            let layout = Layout::new(run);
-            Ok(split(&layout, session.run(layout.feed(frame), outputs)?))
-        })?;
-        Ok(parts.into_iter().flatten().collect())
-    }
-
-    /// Longest first.
-    fn pieces<'a>(&mut self, tokens: &'a [Vec<Token>]) -> Vec<Piece<'a>> {
-        let pieces = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens));
-        let pieces = pieces.sorted_by_key(|piece| std::cmp::Reverse(piece.framed_length())).collect_vec();
-        self.usage.tokens += pieces.iter().map(Piece::framed_length).sum::<usize>() as u64;
-        pieces
-    }
-
-    /// On the CPU only pieces of equal length run together. Padding would reorder floating-point sums,
-    /// and int8 rounding would blow that up until a result depended on its batch mates.
-    fn runs<'a>(&self, pieces: &'a [Piece<'a>]) -> Vec<&'a [Piece<'a>]> {
-        if self.on_gpu {
-            return within_budget(pieces, GPU_RUN_TOKENS, Piece::framed_length);
-        }
-        let alike = pieces.chunk_by(|a, b| a.framed_length() == b.framed_length());
-        alike.flat_map(|alike| within_budget(alike, CPU_RUN_TOKENS, Piece::framed_length)).collect()
-    }
+fn pieces(tokens: &[Vec<Token>]) -> Vec<Piece<'_>> {
+    tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens)).collect()
 }
 
 fn add_to(sum: &mut Vec<f32>, part: &[f32]) {

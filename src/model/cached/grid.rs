@@ -3,19 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::layout::HIDDEN;
 use crate::dialogue::{Turn, Window};
-use crate::model::{Array, Feed};
-
-/// Greater distances look alike to the network.
-const FARTHEST: usize = 8;
-/// The same speaker, another one, or not known.
-const SPEAKERS: usize = 3;
-pub const RELATIONS: usize = (FARTHEST + 1) * SPEAKERS;
-/// The first few turns of a window are told apart, since a chat tends to open with its problem.
-pub const OPENINGS: usize = 4;
-/// Unknown, customer, agent, bot.
-pub const ROLES: usize = 4;
+use crate::model::relation::{opening, relation, role};
+use crate::model::{Array, Feed, HIDDEN};
 
 pub struct Grid<'a> {
     /// Each turn once, in order of first appearance. The graph's `vectors` input follows this order.
@@ -40,11 +30,11 @@ impl<'a> Grid<'a> {
                     turns.len() as i64 - 1
                 });
                 relations[cell] = relation(window.target(), candidate, distance) as i64;
-                openings[cell] = (window.candidates().len() - 1 - distance).min(OPENINGS - 1) as i64;
+                openings[cell] = opening(window.candidates().len(), distance) as i64;
                 mask[cell] = 0.0;
             }
         }
-        let roles = turns.iter().map(|turn| turn.role.map_or(0, |role| role as i64 + 1)).collect();
+        let roles = turns.iter().map(|turn| role(turn) as i64).collect();
         let targets = (0..rows).map(|row| candidates[row * columns]).collect();
         let feed = vec![
             ("roles", Array::Indices(vec![turns.len()], roles)),
@@ -56,13 +46,4 @@ impl<'a> Grid<'a> {
         ];
         Self { turns, columns, feed }
     }
-}
-
-fn relation(target: &Turn, candidate: &Turn, distance: usize) -> usize {
-    let speakers = match (&target.speaker, &candidate.speaker) {
-        _ if distance == 0 => 0,
-        (Some(target), Some(candidate)) => usize::from(target != candidate),
-        _ => 2,
-    };
-    distance.min(FARTHEST) * SPEAKERS + speakers
 }

@@ -2,7 +2,6 @@
 
 mod encoder;
 pub mod grid;
-pub mod layout;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,19 +12,15 @@ use itertools::Itertools;
 
 use super::bundle::Bundle;
 use super::language::is_foreign;
-use super::span::best_span;
+use super::prediction::sigmoid;
+use super::runner::Placement;
+use super::span::{SPAN, best_span};
 use super::tokens::Tokenizer;
 use super::workers::{spread, within_budget};
-use super::{Array, Device, Info, Model, Pair, Pairs, Prediction, Session, Thresholds, Usage};
+use super::{Array, Info, Model, Pairs, Prediction, SCORE, Session, Thresholds, Usage};
 use crate::dialogue::{Emotion, Window};
 use encoder::{Encoded, Encoder, widened};
 use grid::Grid;
-
-pub const ENCODE: &str = "encode.onnx";
-/// The encoder for a GPU, over the same weights.
-pub const ENCODE_FP16: &str = "encode.fp16.onnx";
-pub const SCORE: &str = "score.onnx";
-pub const SPAN: &str = "span.onnx";
 
 /// Token vectors take thirty times the bytes of their text, and a window may hold many long turns.
 const TEXT_BYTES_AT_ONCE: usize = 256 << 10;
@@ -53,13 +48,12 @@ struct Unplaced<'a> {
 }
 
 impl Cached {
-    pub fn load(bundle: &Bundle, device: Device, info: Info) -> Result<Self> {
-        let load = |graph| Session::load(bundle, graph, device);
-        let heads = (0..info.threads).map(|_| Ok(Heads { score: load(SCORE)?, span: load(SPAN)? }));
+    pub fn load(bundle: &Bundle, placement: Placement, info: Info) -> Result<Self> {
+        let heads = placement.on_each_thread(bundle, SCORE)?.into_iter().zip(placement.on_each_thread(bundle, SPAN)?);
         Ok(Self {
             thresholds: bundle.manifest.thresholds,
-            encoder: Encoder::load(bundle, device, info.threads)?,
-            heads: heads.collect::<Result<_>>()?,
+            encoder: Encoder::load(bundle, placement)?,
+            heads: heads.map(|(score, span)| Heads { score, span }).collect(),
             info,
         })
     }
@@ -116,12 +110,17 @@ impl Model for Cached {
         self.encoder.forget(text);
     }
 
-    fn time_bare(&mut self, texts: &[&str]) -> Result<Duration> {
-        self.encoder.time_bare(texts)
+    fn time_bare(&mut self, windows: &[Window]) -> Result<Duration> {
+        self.encoder.runner.stopwatch = Some(Duration::ZERO);
+        self.encoder.encode(&windows.iter().map(|window| &*window.target().text).collect_vec())?;
+        Ok(self.encoder.runner.stopwatch.take().unwrap_or_default())
     }
 
     fn take_usage(&mut self) -> Usage {
-        std::mem::take(&mut self.encoder.usage)
+        Usage {
+            tokens: std::mem::take(&mut self.encoder.runner.tokens_read),
+            ..std::mem::take(&mut self.encoder.usage)
+        }
     }
 }
 
@@ -146,10 +145,9 @@ impl Heads {
             let mut unplaced = Vec::new();
             for (distance, candidate) in window.candidates().iter().enumerate() {
                 let cell = row * columns + distance;
-                let confidence = 1.0 / (1.0 + (-entailments[cell]).exp());
-                let is_cause = thresholds.is_cause(distance, confidence);
-                if wanted == Pairs::All || (is_cause && prediction.emotion.is_felt()) {
-                    prediction.pairs.push(Pair { distance, confidence, is_cause, bytes: 0..0 });
+                let pair = thresholds.pair(distance, sigmoid(entailments[cell]));
+                if wanted.lists(&pair, prediction.emotion) {
+                    prediction.pairs.push(pair);
                     unplaced.push(Unplaced {
                         text: &candidate.text,
                         condition: conditions[cell * width..][..width].to_vec(),

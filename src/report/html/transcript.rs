@@ -60,7 +60,7 @@ impl<'a> Transcript<'a> {
             own.iter().for_each(|link| link.turn.into_iter().for_each(|turn| cited[turn].push(&link.cause.span)));
             links.push(own);
         }
-        let causes = dialogue.upset_turns().flat_map(|event| &event.causes);
+        let causes = dialogue.upset_turns().flat_map(EmotionEvent::causes_of_its_mood);
         Self {
             id: dialogue.id.as_deref(),
             meta: &dialogue.meta,

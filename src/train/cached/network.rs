@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::dialogue::Emotion;
 use crate::model::bundle::Files;
-use crate::model::cached::grid::{OPENINGS, RELATIONS, ROLES};
-
-use crate::model::cached::{ENCODE, ENCODE_FP16, SCORE, SPAN};
+use crate::model::relation::{OPENINGS, RELATIONS, ROLES};
+use crate::model::runner::ENCODE;
+use crate::model::{SCORE, SPAN};
 use crate::train::bert::Bert;
 use crate::train::onnx::{self, Arithmetic, Onnx, Storage};
 use crate::train::ops::Ops;
@@ -36,7 +36,7 @@ impl Default for Depth {
 
 pub struct Network {
     bert: Bert,
-    bert_width: i64,
+
     salience: Linear,
     vector: Linear,
     token: Linear,
@@ -78,10 +78,9 @@ struct Context {
 impl Network {
     pub fn new(p: &mut Parameters, pretrained: &Pretrained, depth: Depth) -> Result<Self> {
         let (bert_width, emotions) = (pretrained.config.hidden_size, Emotion::SCORED.len() as i64);
-        let layers = depth.encoder_layers.unwrap_or(pretrained.config.num_hidden_layers);
+
         Ok(Self {
-            bert: Bert::new(p, pretrained, layers)?,
-            bert_width,
+            bert: Bert::new(p, pretrained, depth.encoder_layers)?,
             salience: p.linear("salience", bert_width, 1),
             vector: p.linear("vector", bert_width, VECTOR_WIDTH),
             token: p.linear("token", bert_width, TOKEN_WIDTH),
@@ -106,7 +105,7 @@ impl Network {
 
     /// A vector and a meaning for each piece of text, and a vector for each token.
     pub fn encode<O: Ops>(&self, ops: &O) -> [O::Value; 3] {
-        let states = ops.flatten(&self.bert.states(ops), self.bert_width);
+        let states = self.bert.states(ops, Vec::new(), 1);
         let pool = ops.floats("pool", 2);
         // Weighing tokens keeps one telling sentence from drowning in a long turn.
         let weighed = ops.mul(&ops.linear(&self.vector, &states), &ops.sigmoid(&ops.linear(&self.salience, &states)));
@@ -144,18 +143,14 @@ impl Network {
 
     /// The graphs and their weights.
     pub fn export(&self, storage: Storage) -> Result<Files> {
+        let named = |names: &[&'static str], values: &[String]| names.iter().copied().zip(values.to_vec()).collect();
         let encode =
-            |arithmetic| Onnx::trace(storage, arithmetic, ["vectors", "meanings", "tokens"], |ops| self.encode(ops));
-        let score = Onnx::trace(storage, Arithmetic::AsStored, ["emotions", "entailments", "conditions"], |ops| {
-            self.score(ops)
+            Onnx::trace_encoder(storage, &ENCODE, |ops| named(&["vectors", "meanings", "tokens"], &self.encode(ops)));
+        let score = Onnx::trace(storage, Arithmetic::AsStored, |ops| {
+            named(&["emotions", "entailments", "conditions"], &self.score(ops))
         });
-        let span = Onnx::trace(storage, Arithmetic::AsStored, ["edges"], |ops| self.span(ops));
-        onnx::write(vec![
-            (ENCODE, encode(Arithmetic::AsStored)),
-            (ENCODE_FP16, encode(Arithmetic::Fp16)),
-            (SCORE, score),
-            (SPAN, span),
-        ])
+        let span = Onnx::trace(storage, Arithmetic::AsStored, |ops| named(&["edges"], &self.span(ops)));
+        onnx::write(encode.into_iter().chain([(SCORE, score), (SPAN, span)]).collect())
     }
 }
 

@@ -46,7 +46,10 @@ impl Graph {
     }
 
     pub fn input(&self, name: &str, data_type: DataType, rank: usize) -> String {
-        self.proto.borrow_mut().input.push(ValueInfo::new(name, data_type, Some(rank)));
+        let inputs = &mut self.proto.borrow_mut().input;
+        if inputs.iter().all(|known| known.name != name) {
+            inputs.push(ValueInfo::new(name, data_type, Some(rank)));
+        }
         name.into()
     }
 

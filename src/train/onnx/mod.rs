@@ -3,13 +3,16 @@
 mod graph;
 mod proto;
 
+use std::ops::Range;
+
 use tch::Tensor;
 
 pub use graph::{Graph, write};
 
 use super::ops::Ops;
-use super::parameters::{Linear, Norm, Parameter, Table};
+use super::parameters::{Linear, Lstm, Norm, Parameter, Table};
 use super::quantise::{self, InputScale, InputScales};
+use crate::model::runner::Graphs;
 use proto::{Attribute, DataType};
 
 /// How the encoder's weights are stored.
@@ -34,22 +37,36 @@ pub struct Onnx<'a> {
 }
 
 impl<'a> Onnx<'a> {
-    pub fn trace<const N: usize>(
+    /// `network` gives the graph's outputs by name.
+    pub fn trace(
         storage: Storage<'a>,
         arithmetic: Arithmetic,
-        names: [&str; N],
-        network: impl FnOnce(&Self) -> [String; N],
+        network: impl FnOnce(&Self) -> Vec<(&'static str, String)>,
     ) -> Graph {
         let onnx = Self { graph: Graph::default(), storage, arithmetic };
-        for (name, value) in names.into_iter().zip(tch::no_grad(|| network(&onnx))) {
+        for (name, value) in tch::no_grad(|| network(&onnx)) {
             let value = if arithmetic == Arithmetic::Fp16 { onnx.cast(&value, DataType::Float) } else { value };
             onnx.graph.output(name, &value);
         }
         onnx.graph
     }
 
+    /// An encoder's graphs for the CPU and for a GPU, with the names of their files.
+    pub fn trace_encoder(
+        storage: Storage<'a>,
+        files: &Graphs,
+        network: impl Fn(&Self) -> Vec<(&'static str, String)>,
+    ) -> [(&'static str, Graph); 2] {
+        [(files.as_stored, Arithmetic::AsStored), (files.fp16, Arithmetic::Fp16)]
+            .map(|(file, arithmetic)| (file, Self::trace(storage, arithmetic, &network)))
+    }
+
     fn node(&self, operator: &str, inputs: &[&str]) -> String {
         self.graph.node(operator, inputs, &[])
+    }
+
+    fn transposed(&self, x: &str, order: &[i64]) -> String {
+        self.graph.node("Transpose", &[x], &[Attribute::ints("perm", order)])
     }
 
     fn cast(&self, x: &str, to: DataType) -> String {
@@ -143,6 +160,31 @@ impl Ops for Onnx<'_> {
         )
     }
 
+    fn lstm(&self, layer: &Lstm, x: &String, lengths: &String) -> String {
+        // libtorch's gates are input, forget, cell, output; ONNX's are input, output, forget, cell.
+        let gates = [0, 3, 1, 2].into_iter().flat_map(|gate| gate * layer.width..(gate + 1) * layer.width);
+        let gates = self.integers(&gates.collect::<Vec<_>>());
+        let [input, recurrent, bias] = [&layer.input, &layer.recurrent, &layer.bias]
+            .map(|part| self.graph.node("Gather", &[&self.parameter(part), &gates], &[Attribute::int("axis", 1)]));
+        let biases = self.concat(&[&bias, &self.scale(&bias, 0.0)], 1);
+        let read = self.graph.node(
+            "LSTM",
+            &[&self.transposed(x, &[1, 0, 2]), &input, &recurrent, &biases, &self.cast(lengths, DataType::Int32)],
+            &[Attribute::text("direction", "bidirectional"), Attribute::int("hidden_size", layer.width)],
+        );
+        self.node("Reshape", &[&self.transposed(&read, &[2, 0, 1, 3]), &self.integers(&[0, 0, -1])])
+    }
+
+    fn columns(&self, x: &String, columns: Range<i64>) -> String {
+        let [start, end, axis] = [columns.start, columns.end, 1].map(|value| self.integers(&[value]));
+        self.node("Slice", &[x, &start, &end, &axis])
+    }
+
+    fn concat(&self, parts: &[&String], axis: i64) -> String {
+        let parts: Vec<_> = parts.iter().map(|part| part.as_str()).collect();
+        self.graph.node("Concat", &parts, &[Attribute::int("axis", axis)])
+    }
+
     fn rows(&self, x: &String, indices: &String) -> String {
         self.node("Gather", &[x, indices])
     }
@@ -152,8 +194,7 @@ impl Ops for Onnx<'_> {
     }
 
     fn by_head(&self, bias: &String) -> String {
-        let by_head = self.graph.node("Transpose", &[bias], &[Attribute::ints("perm", &[0, 2, 1])]);
-        self.node("Unsqueeze", &[&by_head, &self.integers(&[2])])
+        self.node("Unsqueeze", &[&self.transposed(bias, &[0, 2, 1]), &self.integers(&[2])])
     }
 
     fn add(&self, a: &String, b: &String) -> String {
@@ -168,6 +209,22 @@ impl Ops for Onnx<'_> {
         self.node("MatMul", &[a, b])
     }
 
+    fn scale(&self, x: &String, factor: f32) -> String {
+        self.mul(x, &self.narrowed(self.graph.constant(&factor.into())))
+    }
+
+    fn softmax(&self, x: &String) -> String {
+        self.node("Softmax", &[x])
+    }
+
+    fn tanh(&self, x: &String) -> String {
+        self.node("Tanh", &[x])
+    }
+
+    fn relu(&self, x: &String) -> String {
+        self.node("Relu", &[x])
+    }
+
     fn gelu(&self, x: &String) -> String {
         self.node("Gelu", &[x])
     }
@@ -177,6 +234,10 @@ impl Ops for Onnx<'_> {
     }
 
     fn dropout(&self, x: String) -> String {
+        x
+    }
+
+    fn multi_sample_dropout(&self, x: String, _: f64, _: usize) -> String {
         x
     }
 }

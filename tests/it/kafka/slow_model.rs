@@ -37,7 +37,7 @@ impl Model for Gated {
         unreachable!("serve asks for no meanings")
     }
 
-    fn time_bare(&mut self, _: &[&str]) -> anyhow::Result<Duration> {
+    fn time_bare(&mut self, _: &[Window]) -> anyhow::Result<Duration> {
         unreachable!("serve times nothing")
     }
 

@@ -3,33 +3,37 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::model::tokens::Token;
-use crate::model::{Array, Feed};
+use super::tokens::Token;
+use super::{Array, Feed, HIDDEN, Shapes};
 
 /// The longest stretch that the encoder reads at once, with the two tokens that frame it.
 pub const PIECE_TOKENS: usize = 128;
-/// Hides a position from attention, and fits in fp16.
-pub const HIDDEN: f32 = -1e4;
 
 /// A text, or one of the even parts of a long text.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece<'a> {
     /// The index of its text.
     pub text: usize,
-    /// The index of its first token in the text.
-    pub start: usize,
-    tokens: &'a [Token],
+    pub tokens: &'a [Token],
     /// Each token's share in the mean over the whole text.
     share: f32,
 }
 
 impl<'a> Piece<'a> {
+    pub fn whole(text: usize, tokens: &'a [Token]) -> Self {
+        Self { text, tokens, share: 1.0 / (tokens.len() + 2) as f32 }
+    }
+
     pub fn cut(text: usize, tokens: &'a [Token]) -> impl Iterator<Item = Self> {
-        let count = tokens.len().div_ceil(PIECE_TOKENS - 2).max(1);
+        Self::cut_to(PIECE_TOKENS - 2, text, tokens)
+    }
+
+    pub fn cut_to(longest: usize, text: usize, tokens: &'a [Token]) -> impl Iterator<Item = Self> {
+        let count = tokens.len().div_ceil(longest).max(1);
         let share = 1.0 / (tokens.len() + 2 * count) as f32;
         (0..count).map(move |piece| {
             let (start, end) = (tokens.len() * piece / count, tokens.len() * (piece + 1) / count);
-            Self { text, start, tokens: &tokens[start..end], share }
+            Self { text, tokens: &tokens[start..end], share }
         })
     }
 
@@ -46,11 +50,12 @@ pub struct Layout<'a> {
     slots: Vec<usize>,
     rows: usize,
     length: usize,
+    pub shapes: Shapes,
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(pieces: &'a [Piece<'a>]) -> Self {
-        let length = pieces.iter().map(Piece::framed_length).max().unwrap_or(0);
+    pub fn new(pieces: &'a [Piece<'a>], shapes: Shapes) -> Self {
+        let length = shapes.length(pieces.iter().map(Piece::framed_length).max().unwrap_or(0));
         let mut longest_first: Vec<_> = (0..pieces.len()).collect();
         longest_first.sort_by_key(|&index| Reverse(pieces[index].framed_length()));
         let (mut filled, mut slots) = (Vec::<usize>::new(), vec![0; pieces.len()]);
@@ -63,12 +68,22 @@ impl<'a> Layout<'a> {
             slots[index] = row * length + filled[row];
             filled[row] += needed;
         }
-        Self { pieces, slots, rows: filled.len(), length }
+        Self { pieces, slots, rows: shapes.count(filled.len()), length, shapes }
     }
 
     /// Each piece, with the rows of the graph's `tokens` output that hold its own tokens.
     pub fn placed(&self) -> impl Iterator<Item = (&'a Piece<'a>, Range<usize>)> {
         self.pieces.iter().zip(&self.slots).map(|(piece, slot)| (piece, slot + 1..slot + 1 + piece.tokens.len()))
+    }
+
+    /// Cuts an output that has a row for each piece.
+    pub fn each<'v>(&self, output: &'v [f32]) -> impl Iterator<Item = &'v [f32]> {
+        let width = output.len() / self.shapes.count(self.pieces.len());
+        (0..self.pieces.len()).map(move |piece| &output[piece * width..][..width])
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        vec![self.rows, self.length]
     }
 
     pub fn size(&self) -> usize {
@@ -80,7 +95,8 @@ impl<'a> Layout<'a> {
         let (size, length) = (self.size(), self.length);
         let (mut ids, mut styles, mut positions) = (vec![0; size], vec![0; size], vec![0; size]);
         let mut mask = vec![HIDDEN; size * length];
-        let mut pool = vec![0.0; self.pieces.len() * size];
+        let pooled = self.shapes.count(self.pieces.len());
+        let mut pool = vec![0.0; pooled * size];
         for (index, (piece, own)) in self.placed().enumerate() {
             let framed = own.start - 1..own.end + 1;
             (ids[framed.start], ids[own.end]) = (open.into(), close.into());
@@ -94,11 +110,11 @@ impl<'a> Layout<'a> {
             pool[index * size..][framed].fill(piece.share);
         }
         vec![
-            ("ids", Array::Indices(vec![self.rows, length], ids)),
-            ("styles", Array::Indices(vec![self.rows, length], styles)),
-            ("positions", Array::Indices(vec![self.rows, length], positions)),
+            ("ids", Array::Indices(self.shape(), ids)),
+            ("styles", Array::Indices(self.shape(), styles)),
+            ("positions", Array::Indices(self.shape(), positions)),
             ("mask", Array::Floats(vec![self.rows, 1, length, length], mask)),
-            ("pool", Array::Floats(vec![self.pieces.len(), size], pool)),
+            ("pool", Array::Floats(vec![pooled, size], pool)),
         ]
     }
 }
