@@ -57,6 +57,9 @@ pub fn fit<L: Learner>(
         }
     }
     progress.bar.finish_and_clear();
+    if progress.bar.position() > 0 {
+        tracing::info!("trained at {:.0} tokens/s", progress.rate());
+    }
     Ok(())
 }
 
@@ -76,10 +79,14 @@ impl Progress {
         Ok(Self { bar, recent_loss: None, reported_at: None })
     }
 
+    fn rate(&self) -> f64 {
+        self.bar.position() as f64 / self.bar.elapsed().as_secs_f64()
+    }
+
     fn advance(&mut self, stage: String, tokens: u64, loss: f64) {
         self.bar.inc(tokens);
         let loss = *self.recent_loss.insert(self.recent_loss.map_or(loss, |recent| 0.98 * recent + 0.02 * loss));
-        let rate = self.bar.position() as f64 / self.bar.elapsed().as_secs_f64();
+        let rate = self.rate();
         let left = Duration::from_secs_f64((self.bar.length().unwrap_or_default() - self.bar.position()) as f64 / rate);
         let message = format!("{stage}, loss {loss:.3}, {rate:.0} tokens/s, {} left", HumanDuration(left));
         if self.bar.is_hidden() && self.reported_at.is_none_or(|at| at.elapsed() >= REPORT_EVERY) {

@@ -148,16 +148,21 @@ fn a_cause_at_the_end_of_a_long_email_is_found() {
     let opening = "Dear team,\n\nI have held an account with you since the spring, under the address on file. \
         For your records, the reference is on the attached form, along with the dates of my last three visits. \
         I can be reached on weekday mornings, and my partner can answer in the afternoon.\n\n";
-    // Over one piece's length.
-    let opening = opening.repeat(2);
-    let email =
-        |fault| vec![("customer", format!("{opening}{fault} I am absolutely furious and I want this put right."))];
-    for event in last_events(&FAULTS.map(email)) {
-        assert_eq!(event["emotion"], "anger", "{event}");
-        assert!(
-            event["causes"][0]["span"]["start"].as_u64().is_some_and(|start| start >= opening.len() as u64),
-            "{event}"
-        );
+    for opening in [3, 7, 40].map(|paragraphs| opening.repeat(paragraphs)) {
+        let complaint =
+            |fault| vec![("customer", format!("{opening}{fault} I am absolutely furious and I want this put right."))];
+        let refusal = |outburst: &str| {
+            vec![
+                ("agent", format!("{opening}Unfortunately we cannot refund this order.")),
+                ("customer", outburst.into()),
+            ]
+        };
+        let outbursts = ["That is outrageous!", "Are you kidding me?", "This is unacceptable"];
+        for event in last_events(&[&FAULTS.map(complaint)[..], &outbursts.map(refusal)].concat()) {
+            let mut starts = event["causes"].as_array().unwrap().iter().map(|cause| cause["span"]["start"].as_u64());
+            assert!(event["emotion"] == "anger" && starts.any(|start| start >= Some(opening.len() as u64)), "{event}");
+        }
+        assert_all(&[], "customer", &[&opening], |emotion| emotion == "neutral");
     }
 }
 

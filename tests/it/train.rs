@@ -128,3 +128,104 @@ fn mistakes_in_labels_are_reported_by_line() {
         assert!(stderr.contains(expected), "{stderr}");
     }
 }
+
+const RECIPES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/models/recipes");
+
+fn write_all(folder: &Path, files: impl IntoIterator<Item = (&'static str, String)>) {
+    for (name, text) in files {
+        fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
+        fs::write(folder.join(name), text).unwrap();
+    }
+}
+
+fn changed(folder: &Path, recipe: &str, changes: &[&str]) -> Command {
+    let mut command = trainer(folder, &format!("{RECIPES}/{recipe}.toml"), recipe);
+    command.args(changes.iter().flat_map(|change| ["--set", change]));
+    command
+}
+
+/// Dialogues in RECCON's format, in which what broke is always the cause.
+fn reccon(numbers: std::ops::Range<u32>) -> String {
+    let dialogue = |n: u32| {
+        let calm = |text| json!({"speaker": "A", "utterance": text, "emotion": "neutral"});
+        let mut turns = vec![calm(format!("Well , it broke at {n}")), calm(format!("See {n}"))];
+        turns.rotate_left(n as usize % 2);
+        let (text, emotion) = [("Damn", "angry"), ("Alas", "sad")][n as usize / 2 % 2];
+        turns.push(json!({"speaker": "B", "utterance": format!("{text} {n}"), "emotion": emotion,
+            "expanded emotion cause evidence": [1 + n % 2], "expanded emotion cause span": ["it broke"]}));
+        (n.to_string(), json!([turns]))
+    };
+    Value::Object(numbers.map(dialogue).collect()).to_string()
+}
+
+#[test]
+fn each_mutec_recipe_learns_and_is_scored_on_the_three_folds() {
+    let folder = tempdir().unwrap();
+    let files = [
+        "reccon/dailydialog_train.json",
+        "reccon/dailydialog_valid.json",
+        "reccon/dailydialog_test.json",
+        "reccon/iemocap_test.json",
+    ];
+    write_all(folder.path(), files.into_iter().zip([100..160, 200..212, 300..308, 400..402].map(reccon)));
+    let small = [
+        "encoder=sentence-transformers/all-MiniLM-L6-v2",
+        "network.encoder_layers=1",
+        "training.epochs=1",
+        "training.batch=4",
+        "training.encoder_rate=5e-4",
+        "training.head_rate=2e-3",
+        "scoring.span_f1_neg=100",
+    ];
+    for (recipe, history, learned) in [
+        ("mutec/e2e", true, &["entail_macro_f1", "span_pos_f1", "emotion_acc"][..]),
+        ("mutec/cse", false, &["span_pos_f1", "emotion_acc"]),
+        ("mutec/cee", false, &["entail_macro_f1", "emotion_acc"]),
+        ("mutec/two-step", false, &["span_pos_f1", "emotion_acc"]),
+        ("mutec/answering", true, &["span_pos_f1"]),
+        ("mutec/inference", false, &["entail_macro_f1"]),
+    ] {
+        let mut command = changed(folder.path(), recipe, &small);
+        let folds = run(command.args(["--set", &format!("network.history={history}")]), "").exited(0).json_lines();
+        let negatives: Vec<_> = folds.iter().map(|fold| &fold["rows"]["negative"]).collect();
+        assert_eq!(negatives, [16, 32, 32, 4, 30, 30]);
+        assert!(learned.iter().all(|figure| folds[0][figure].as_f64().unwrap() > 80.0), "{recipe}: {}", folds[0]);
+    }
+    let served = run(emocause().args(["analyze", "--model"]).arg(folder.path().join("mutec/e2e")), "").exited(1);
+    assert!(served.stderr.contains("cannot be served"), "{}", served.stderr);
+}
+
+/// Documents in the ECPE corpus's format, in which what broke is always the cause.
+fn ecpe(numbers: std::ops::Range<usize>) -> String {
+    let document = |n: usize| {
+        let (emotion, cause) = (1 + n % 4, 1 + (n % 4 + 1 + n / 4 % 3) % 4);
+        let clause = |at| match at {
+            _ if at == emotion => format!("{at},anger,cross,Cross {n}\n"),
+            _ if at == cause => format!("{at},null,null,it broke\n"),
+            _ => format!("{at},null,null,it rains\n"),
+        };
+        format!("{n} 4\n ({emotion}, {cause}),\n{}", (1..=4).map(clause).collect::<String>())
+    };
+    numbers.map(document).collect()
+}
+
+#[test]
+fn each_ecpe_recipe_learns_from_word_vectors_in_a_file() {
+    let folder = tempdir().unwrap();
+    let vectors = "cross 1 0 0 0\nbroke 0 1 0 0\nrains 0 0 1 0\nit 0 0 0 1\n. . . 0 0 0 0\n";
+    let files = ["ecpe/fold2_train.txt", "ecpe/fold2_val.txt", "ecpe/fold2_test.txt"];
+    let splits = files.into_iter().zip([100..340, 400..424, 500..524].map(ecpe));
+    write_all(folder.path(), splits.chain([("glove.txt", vectors.into())]));
+    for recipe in ["ecpe/pext-e", "ecpe/pext-c", "ecpe/cext", "ecpe/eext", "ecpe/two-stage"] {
+        let changes = ["encoder=glove.txt", "split=2", "training.epochs=3", "training.batch=8"];
+        let figures = run(&mut changed(folder.path(), recipe, &changes), "").exited(0).json_lines().remove(0);
+        assert!(figures["pair_f1"].as_f64().unwrap() > 90.0, "{recipe}: {figures}");
+        let mut eval = emocause();
+        eval.current_dir(folder.path()).args(["eval", files[2], "--format", "json", "--model", recipe]);
+        assert_eq!(run(&mut eval, "").exited(0).json_lines()[0]["pair_f1"], figures["pair_f1"]);
+    }
+    for (change, complaint) in [("network.beam=2", "unknown field `beam`"), ("split", "not KEY=VALUE")] {
+        let refused = run(&mut changed(folder.path(), "ecpe/cext", &[change]), "").exited(1);
+        assert!(refused.stderr.contains(complaint), "{}", refused.stderr);
+    }
+}

@@ -12,20 +12,21 @@ use itertools::Itertools;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
+use super::focus::{most_emotional, passages};
 use crate::dialogue::stable_hash;
-use crate::model::Usage;
 use crate::model::bundle::{Bundle, TOKENIZER};
 use crate::model::layout::{Layout, Piece};
 use crate::model::runner::{ENCODE, Placement, Runner};
 use crate::model::tokens::{Token, Tokenizer};
 use crate::model::workers::spread;
+use crate::model::{Device, SCORE, Session, Usage};
 
 const CACHE_BYTES: u64 = 32 << 20;
 
 /// What the encoder makes of one text. It is rounded to fp16 at once, so a hit equals a miss.
 pub(super) struct Encoded {
     pub vector: Box<[f16]>,
-    /// A vector for each token, end to end.
+    /// A vector for each token that can be part of a span, end to end.
     pub token_vectors: Box<[f16]>,
     pub token_bytes: Box<[Range<u32>]>,
 }
@@ -46,6 +47,8 @@ pub(super) struct Encoder {
     pub tokenizer: Tokenizer,
     pub runner: Runner,
     threads: usize,
+    /// For the pieces of long texts.
+    score: Session,
     /// Keyed by a hash, so it holds no text.
     cache: Cache<[u8; 16], Arc<Encoded>, Bytes>,
     pub usage: Usage,
@@ -57,6 +60,7 @@ impl Encoder {
             tokenizer: Tokenizer::new(bundle.file(TOKENIZER)?)?,
             runner: Runner::load(bundle, &ENCODE, placement)?,
             threads: placement.threads,
+            score: Session::load(bundle, SCORE, Device::Cpu)?,
             cache: Cache::with_weighter(CACHE_BYTES, Bytes),
             usage: Usage::default(),
         })
@@ -96,7 +100,7 @@ impl Encoder {
 
     pub fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         let (tokens, frame) = (self.tokenize(texts)?, self.tokenizer.frame);
-        let pieces = pieces(&tokens);
+        let pieces = tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens)).collect_vec();
         let split = |layout: &Layout, [rows]: [Vec<f32>; 1]| layout.each(&rows).map(<[f32]>::to_vec).collect();
         let parts = self.runner.run(&pieces, |layout| layout.feed(frame), ["meanings"], split)?;
         let mut meanings = vec![Vec::new(); texts.len()];
@@ -115,32 +119,37 @@ impl Encoder {
         let (tokens, frame) = (self.tokenize(texts)?, self.tokenizer.frame);
         let split = |layout: &Layout, [vectors, token_vectors]: [Vec<f32>; 2]| {
             let width = token_vectors.len() / layout.size();
-            let parts = layout.placed().zip(layout.each(&vectors)).map(|((piece, own), vector)| {
-                let own = Vec::<f16>::from_f32_slice(&token_vectors[own.start * width..own.end * width]);
-                (piece.text, vector.to_vec(), own)
+            let parts = layout.placed().zip(layout.each(&vectors)).map(|((_, own), vector)| {
+                (vector.to_vec(), Vec::<f16>::from_f32_slice(&token_vectors[own.start * width..own.end * width]))
             });
             parts.collect()
         };
-        let parts = self.runner.run(&pieces(&tokens), |layout| layout.feed(frame), ["vectors", "tokens"], split)?;
-        let encoded = parts.chunk_by(|a, b| a.0 == b.0).zip(&tokens).map(|(parts, tokens)| {
-            let mut vector = Vec::new();
-            parts.iter().for_each(|(_, part, _)| add_to(&mut vector, part));
-            Encoded {
-                vector: Vec::from_f32_slice(&vector).into(),
-                token_vectors: parts.iter().map(|(.., part)| &part[..]).collect_vec().concat().into(),
-                token_bytes: tokens.iter().map(|token| token.bytes.start as u32..token.bytes.end as u32).collect(),
-            }
+        let pieces = tokens.iter().enumerate().flat_map(|(index, tokens)| {
+            let passages = passages(texts[index], tokens);
+            passages.into_iter().map(move |passage| Piece::whole(index, passage))
         });
-        Ok(encoded.collect())
+        let pieces = pieces.collect_vec();
+        let mut parts =
+            self.runner.run(&pieces, |layout| layout.feed(frame), ["vectors", "tokens"], split)?.into_iter();
+        let encoded = pieces.chunk_by(|a, b| a.text == b.text).map(|pieces| {
+            let (vectors, token_vectors): (Vec<_>, Vec<_>) = parts.by_ref().take(pieces.len()).unzip();
+
+            let focus = if pieces.len() > 1 { most_emotional(&mut self.score, &vectors)? } else { 0 };
+            // The cause may stand just before the feeling.
+            let near = focus.saturating_sub(1)..focus + 1;
+            let tokens = pieces[near.clone()].iter().flat_map(|piece| piece.tokens);
+            Ok(Encoded {
+                vector: Vec::from_f32_slice(&vectors[focus]).into(),
+                token_vectors: token_vectors[near].concat().into(),
+                token_bytes: tokens.map(|token| token.bytes.start as u32..token.bytes.end as u32).collect(),
+            })
+        });
+        encoded.collect()
     }
 
     fn tokenize(&self, texts: &[&str]) -> Result<Vec<Vec<Token>>> {
         spread(&mut vec![(); self.threads], texts.to_vec(), |(), text| self.tokenizer.tokens(text))
     }
-}
-
-fn pieces(tokens: &[Vec<Token>]) -> Vec<Piece<'_>> {
-    tokens.iter().enumerate().flat_map(|(text, tokens)| Piece::cut(text, tokens)).collect()
 }
 
 fn add_to(sum: &mut Vec<f32>, part: &[f32]) {

@@ -46,4 +46,10 @@ impl<'a> Grid<'a> {
         ];
         Self { turns, columns, feed }
     }
+
+    /// `vectors` holds those of `turns`, end to end.
+    pub fn feed_with(mut self, vectors: Vec<f32>) -> Feed {
+        self.feed.push(("vectors", Array::Floats(vec![self.turns.len(), vectors.len() / self.turns.len()], vectors)));
+        self.feed
+    }
 }

@@ -1,6 +1,7 @@
 //! The `cached` kind: each turn is encoded once, and pairs are scored from the stored vectors.
 
 mod encoder;
+mod focus;
 pub mod grid;
 
 use std::collections::HashMap;
@@ -133,10 +134,12 @@ impl Heads {
         thresholds: &Thresholds,
         tokenizer: &Tokenizer,
     ) -> Result<Vec<(Prediction, Vec<Unplaced<'a>>)>> {
-        let Grid { turns, columns, mut feed } = Grid::new(windows);
-        let vectors = widened(turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
-        feed.push(("vectors", Array::Floats(vec![turns.len(), vectors.len() / turns.len()], vectors)));
-        let [emotions, entailments, conditions] = self.score.run(feed, ["emotions", "entailments", "conditions"])?;
+        let grid = Grid::new(windows);
+        let columns = grid.columns;
+        let vectors = widened(grid.turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
+
+        let [emotions, entailments, conditions] =
+            self.score.run(grid.feed_with(vectors), ["emotions", "entailments", "conditions"])?;
         let width = conditions.len() / entailments.len();
         let rows = windows.iter().zip(emotions.chunks(Emotion::SCORED.len())).enumerate();
         let scored = rows.map(|(row, (window, logits))| {

@@ -23,7 +23,7 @@ pub enum Architecture {
 pub enum Vectors {
     /// The paper's BiLSTM with attention over word vectors.
     Words,
-    /// The mean of a transformer's states. Such a network also names the emotion.
+    /// Attention over a transformer's states. Such a network also names the emotion.
     Encoder,
 }
 

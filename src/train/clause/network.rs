@@ -17,6 +17,7 @@ use crate::train::pretrained::Pretrained;
 /// In each direction.
 const LSTM_WIDTH: i64 = 100;
 const WIDTH: i64 = 2 * LSTM_WIDTH;
+const POOLING_HEADS: i64 = 4;
 const PAIR_WIDTH: i64 = 50;
 
 pub struct Network {
@@ -37,7 +38,7 @@ pub struct Network {
 
 enum ClauseEncoder {
     Words { table: Table, lstm: Lstm, key: Linear, query: Table },
-    Transformer(Bert),
+    Transformer { bert: Bert, query: Table },
 }
 
 /// Reads the clauses in order, and says which are of its sort.
@@ -128,7 +129,8 @@ impl Network {
 impl ClauseEncoder {
     fn new(p: &mut Parameters, pretrained: &Pretrained, design: Design) -> Result<Self> {
         if design.vectors == Vectors::Encoder {
-            return Ok(Self::Transformer(Bert::new(p, pretrained, design.encoder_layers)?));
+            let bert = Bert::new(p, pretrained, design.encoder_layers)?;
+            return Ok(Self::Transformer { query: p.table("word_query", [1, bert.width], 0.3, Pace::Head), bert });
         }
         let table = p.word_vectors()?;
         Ok(Self::Words {
@@ -140,17 +142,21 @@ impl ClauseEncoder {
         })
     }
 
+    /// Attention weighs the words, so that one telling word is not lost in a long clause.
     fn apply<O: Ops>(&self, ops: &O) -> O::Value {
+        let attend = |query: &Table, keys: &O::Value, states: &O::Value, heads| {
+            let (width, query) = (query.weight.tensor.size()[1], ops.embed(query, &ops.indices(WORDS.zeros, 2)));
+            ops.flatten(&ops.attention(&query, keys, states, &ops.by_head(&ops.floats(WORDS.mask, 3)), heads), width)
+        };
         match self {
-            Self::Transformer(bert) => {
-                ops.dropout(ops.mean_of(&WORDS, &ops.steps(&WORDS, &bert.states(ops, Vec::new(), 1)), bert.width))
+            Self::Transformer { bert, query } => {
+                let states = ops.steps(&WORDS, &bert.states(ops, Vec::new(), 1));
+                ops.dropout(attend(query, &states, &states, POOLING_HEADS))
             }
             Self::Words { table, lstm, key, query } => {
                 let words = ops.flatten(&ops.embed(table, &ops.indices("ids", 2)), table.weight.tensor.size()[1]);
                 let states = ops.read(lstm, &WORDS, &ops.dropout(words));
-                let (query, keys) =
-                    (ops.embed(query, &ops.indices(WORDS.zeros, 2)), ops.tanh(&ops.linear(key, &states)));
-                ops.flatten(&ops.attention(&query, &keys, &states, &ops.by_head(&ops.floats(WORDS.mask, 3)), 1), WIDTH)
+                attend(query, &ops.tanh(&ops.linear(key, &states)), &states, 1)
             }
         }
     }
