@@ -144,8 +144,8 @@ impl Run<'_> {
             design.beam = NonZeroUsize::MIN;
         }
         let origin = self.start.bundle.as_ref().map(Bundle::id);
-        let encoder = self.recipe.encoder.as_ref().and_then(|encoder| encoder.file_name()?.to_str());
-        let settings = json!([encoder, origin, design, self.recipe.training]).to_string();
+        let models = [&self.recipe.encoder, &self.recipe.teacher].map(|path| path.as_ref()?.file_name()?.to_str());
+        let settings = json!([models, origin, design, self.recipe.training]).to_string();
         let sets = train.iter().map(|Set { source, items }| {
             format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, items))
         });

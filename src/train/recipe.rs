@@ -17,6 +17,8 @@ pub struct Recipe {
     pub kind: Kind,
     /// A model's name on Hugging Face, a folder, a bundle, or a file of word vectors. With none, a bundle is fine-tuned.
     pub encoder: Option<PathBuf>,
+    /// A bundle whose predictions a `cached` network learns, besides the labels.
+    pub teacher: Option<PathBuf>,
     /// Its keys depend on the kind.
     #[serde(default)]
     pub network: toml::Table,
@@ -111,6 +113,7 @@ impl Recipe {
             _ => otherwise.join(file),
         };
         recipe.encoder = recipe.encoder.map(|encoder| placed(&encoder, Path::new("")));
+        recipe.teacher = recipe.teacher.map(|teacher| placed(&teacher, Path::new("")));
         for source in recipe.train.iter_mut().chain(&mut recipe.validation).chain(&mut recipe.test) {
             if let Some(split) = recipe.split {
                 source.path = source.path.to_string_lossy().replace("{split}", &split.to_string()).into();

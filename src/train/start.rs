@@ -33,6 +33,12 @@ pub struct Start {
 impl Start {
     /// `model` is the bundle to fine-tune, where the recipe names no encoder.
     pub fn load(recipe: &Recipe, model: Option<&Path>) -> Result<Self> {
+        let start = Self::find(recipe, model)?;
+        ensure!(recipe.teacher.is_none() || start.kind == Kind::Cached, "only the cached kind learns from a teacher");
+        Ok(start)
+    }
+
+    fn find(recipe: &Recipe, model: Option<&Path>) -> Result<Self> {
         let Some(encoder) = &recipe.encoder else {
             let bundle = model.map_or_else(Bundle::builtin, Bundle::open)?;
             let (manifest, pretrained) = (&bundle.manifest, Pretrained::bundle(&bundle)?);

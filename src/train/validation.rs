@@ -13,7 +13,7 @@ use crate::eval::{self, Figures};
 use crate::model::bundle::Bundle;
 use crate::model::{self, Prediction, Thresholds};
 
-fn predict(bench: &Bench, bundle: &Bundle, dialogues: &[Dialogue]) -> Result<Vec<Prediction>> {
+pub fn predict(bench: &Bench, bundle: &Bundle, dialogues: &[Dialogue]) -> Result<Vec<Prediction>> {
     corpus::predict(&mut *model::load_bundle(bundle, bench.placement)?, dialogues, bench.recipe.training.window.get())
 }
 

@@ -67,6 +67,24 @@ fn a_small_model_learns_and_scores_alike_in_int8_and_fp32() {
 }
 
 #[test]
+fn a_teacher_supplies_the_causes_that_nobody_labelled() {
+    let folder = tempdir().unwrap();
+    write_recipe(folder.path(), "", &written(1, 64));
+    let without_causes = written(0, 3);
+    let without_causes = without_causes
+        .lines()
+        .enumerate()
+        .map(|(number, line)| (number.to_string(), json!([line.parse::<Value>().unwrap()["turns"]])));
+    fs::write(folder.path().join("train.json"), Value::Object(without_causes.collect()).to_string()).unwrap();
+    let teacher = concat!("teacher=", env!("CARGO_MANIFEST_DIR"), "/models/builtin");
+    let changes = ["--set", teacher, "--set", "train=[{ path = 'train.json' }]"];
+    run(trainer(folder.path(), "recipe.toml", "out").args(changes), "").exited(0);
+
+    let figures = figures(&folder.path().join("out"));
+    assert!(figures["span_f1"].as_f64().unwrap() > 50.0, "{figures}");
+}
+
+#[test]
 fn a_killed_run_resumes_to_the_weights_of_an_unbroken_one() {
     let folder = tempdir().unwrap();
     write_recipe(folder.path(), &written(0, 8), &written(1, 64));

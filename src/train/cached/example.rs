@@ -1,10 +1,13 @@
 //! A labelled dialogue, made ready for the loss.
 
 use anyhow::Result;
+use itertools::Itertools;
 use tch::Tensor;
 
 use crate::corpus::Dialogue;
+use crate::dialogue::Emotion;
 use crate::model::tokens::{Token, Tokenizer};
+use crate::model::{Pair, Prediction};
 use crate::train::learner;
 use crate::train::targets::{self, Probabilities};
 
@@ -16,6 +19,8 @@ pub struct Example {
 pub struct TurnTargets {
     pub tokens: Vec<Token>,
     pub emotion: Probabilities,
+    /// The probability of a cause at each distance; empty where that is not known.
+    pub causes: Vec<f32>,
     pub spans: Vec<SpanTarget>,
     /// Whether some turn's cause lies in this one.
     pub is_cited: bool,
@@ -30,22 +35,31 @@ pub struct SpanTarget {
 }
 
 impl Example {
-    pub fn new(dialogue: Dialogue, tokenizer: &Tokenizer) -> Result<Self> {
+    /// `taught` has a teacher's prediction for each turn, or is empty. Where there are labels too, each has half the say.
+    pub fn new(dialogue: Dialogue, taught: &[Prediction], tokenizer: &Tokenizer) -> Result<Self> {
         let mut turns: Vec<TurnTargets> = Vec::new();
-        for (index, (target, emotion)) in dialogue.turns.iter().zip(targets::emotions(&dialogue)).enumerate() {
-            turns.push(TurnTargets {
-                tokens: tokenizer.tokens(&target.text)?,
-                emotion,
-                spans: Vec::new(),
-                is_cited: false,
-                meaning: None,
-            });
-            for cause in target.causes.iter().flatten() {
-                let cited_at = index - cause.distance;
-                let cited = &dialogue.turns[cited_at];
-                let edges = targets::edges(&cited.text, &turns[cited_at].tokens, cause.span.trim());
-                turns[index].spans.extend(edges.map(|edges| SpanTarget { distance: cause.distance, edges }));
-                turns[cited_at].is_cited = true;
+        for (index, (target, mut emotion)) in dialogue.turns.iter().zip(targets::emotions(&dialogue)).enumerate() {
+            let judged = (0..=index).filter(|_| target.is_judged());
+            let mut causes = judged.map(|distance| f32::from(target.spans_at(distance).next().is_some())).collect_vec();
+            let mut spans =
+                target.causes.iter().flatten().map(|cause| (cause.distance, cause.span.trim())).collect_vec();
+            if let Some(said) = taught.get(index).filter(|said| said.emotion != Emotion::Unknown) {
+                emotion = Emotion::SCORED.map(|it| emotion[it as usize].midpoint(said.scores[it]));
+                causes.iter_mut().zip(&said.pairs).for_each(|(cause, pair)| *cause = cause.midpoint(pair.confidence));
+                if target.emotion.is_felt() && !target.is_judged() {
+                    causes = said.pairs.iter().map(|pair| pair.confidence).collect();
+                    let words =
+                        |pair: &Pair| (pair.distance, &dialogue.turns[index - pair.distance].text[pair.bytes.clone()]);
+                    spans = said.causes().map(words).collect();
+                }
+            }
+            let tokens = tokenizer.tokens(&target.text)?;
+            turns.push(TurnTargets { tokens, emotion, causes, spans: Vec::new(), is_cited: false, meaning: None });
+            for (distance, span) in spans {
+                let cited = index - distance;
+                let edges = targets::edges(&dialogue.turns[cited].text, &turns[cited].tokens, span);
+                turns[index].spans.extend(edges.map(|edges| SpanTarget { distance, edges }));
+                turns[cited].is_cited = true;
             }
         }
         Ok(Self { dialogue, turns })

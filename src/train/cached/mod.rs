@@ -18,7 +18,7 @@ use super::quantise::InputScales;
 use super::targets::blurred;
 use super::torch::Torch;
 use super::validation;
-use crate::corpus::{Dialogue, LabelledTurn};
+use crate::corpus::Dialogue;
 use crate::dialogue::Emotion;
 use crate::model::bundle::{Bundle, Files};
 use crate::model::cached::grid::Grid;
@@ -51,8 +51,17 @@ impl Learner for Cached<'_> {
     type Example = Example;
 
     fn examples<'a>(&self, sets: Vec<Set<'a, Dialogue>>) -> Result<Vec<Set<'a, Vec<Example>>>> {
+        let teacher = self.bench.recipe.teacher.as_deref().map(Bundle::open).transpose()?;
         let examples = sets.into_iter().map(|set| {
-            let mut set = set.try_map(|dialogue| Ok(vec![Example::new(dialogue, self.bench.tokenizer)?]))?;
+            let taught = teacher.as_ref().map(|teacher| {
+                tracing::info!("{}: asking the teacher", set.source.name());
+                validation::predict(&self.bench, teacher, &set.items)
+            });
+            let mut taught = taught.transpose()?.into_iter().flatten();
+            let mut set = set.try_map(|dialogue| {
+                let taught = taught.by_ref().take(dialogue.turns.len()).collect_vec();
+                Ok(vec![Example::new(dialogue, &taught, self.bench.tokenizer)?])
+            })?;
             if set.source.keep_meaning {
                 tracing::info!("{}: noting what its causes mean before training", set.source.name());
                 self.anchor_meanings(&mut set.items);
@@ -85,7 +94,7 @@ impl Learner for Cached<'_> {
 
     fn loss(&self, batch: &[&Example], random: &mut fastrand::Rng) -> Tensor {
         let targets = batch.iter().flat_map(|example| &example.turns).collect_vec();
-        let labels = batch.iter().flat_map(|example| &example.dialogue.turns).collect_vec();
+
         let encoded = self.encode(targets.iter().map(|turn| &turn.tokens[..]), self.bench.recipe.training.dropout);
 
         // Each turn first appears as a target, so the grid's turns are in the order of `targets`.
@@ -100,9 +109,9 @@ impl Learner for Cached<'_> {
 
         let gold =
             self.bench.tensor(targets.iter().flat_map(|turn| turn.emotion)).view([-1, Emotion::SCORED.len() as i64]);
-        let sizes = windows.iter().map(|window| window.candidates().len()).collect_vec();
+
         let others = [
-            self.entailment_loss(&entailments, &labels, &sizes, columns),
+            self.entailment_loss(&entailments, &targets, columns),
             self.span_loss(&conditions, &encoded, &targets, columns).map(|loss| loss * SPAN_WEIGHT),
             self.meaning_loss(&encoded.meanings, &targets).map(|loss| loss * MEANING_WEIGHT),
         ];
@@ -141,22 +150,9 @@ impl Cached<'_> {
         Encoded { vectors: by_turn.matmul(&vectors), meanings: by_turn.matmul(&meanings), tokens, slots }
     }
 
-    /// Only targets that show an emotion, and whose causes someone looked for, are judged.
-    fn entailment_loss(
-        &self,
-        logits: &Tensor,
-        labels: &[&LabelledTurn],
-        sizes: &[usize],
-        columns: usize,
-    ) -> Option<Tensor> {
-        let judged = labels.iter().enumerate().filter(|(_, turn)| turn.is_judged());
-        let (cells, gold): (Vec<_>, Vec<_>) = judged
-            .flat_map(|(row, turn)| {
-                (0..sizes[row]).map(move |distance| {
-                    ((row * columns + distance) as i64, f32::from(turn.spans_at(distance).next().is_some()))
-                })
-            })
-            .unzip();
+    fn entailment_loss(&self, logits: &Tensor, targets: &[&TurnTargets], columns: usize) -> Option<Tensor> {
+        let of_row = |row: usize| ((row * columns) as i64..).zip(&targets[row].causes).take(columns);
+        let (cells, gold): (Vec<_>, Vec<f32>) = (0..targets.len()).flat_map(of_row).unzip();
         (!cells.is_empty()).then(|| {
             let logits = logits.flatten(0, -1).index_select(0, &self.bench.tensor(cells));
             logits.binary_cross_entropy_with_logits(
