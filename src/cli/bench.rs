@@ -35,6 +35,9 @@ pub struct Options {
     /// How often each is measured; the two take turns
     #[arg(long, value_name = "N", default_value = "3")]
     rounds: NonZeroUsize,
+    /// Measure the bare model only
+    #[arg(long)]
+    bare: bool,
     #[command(flatten)]
     input: InputOptions,
     #[command(flatten)]
@@ -68,6 +71,9 @@ pub fn run(options: Options) -> Result<()> {
                 texts.len() - texts.iter().unique().count()
             )?;
         }
+        if options.bare {
+            continue;
+        }
         let settings = options.analysis.settings();
         let mut analyzer = Analyzer::new(model, settings.clone());
         analyzer.adopt(pipeline::SHARD, Shard::new(&settings, 1));
@@ -76,7 +82,11 @@ pub fn run(options: Options) -> Result<()> {
         whole.push(started.elapsed());
     }
     let [bare, whole] = [bare, whole].map(|times| Rates::new(texts.len(), &times));
-    writeln!(out, "bare model  {bare}\nanalyzer    {whole}")?;
+    writeln!(out, "bare model  {bare}")?;
+    if options.bare {
+        return Ok(());
+    }
+    writeln!(out, "analyzer    {whole}")?;
     Ok(writeln!(out, "the analyzer reaches {:.0}% of the bare model", 100.0 * whole.median() / bare.median())?)
 }
 

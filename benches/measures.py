@@ -1,0 +1,131 @@
+"""The measurements behind the side-by-side table. Each call takes one sample of one or more figures."""
+
+import json
+import re
+import statistics
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+
+from benches import kafka, turns
+from benches.machine import Machine, peer
+from benches.turns import ROOT, Dialogue, Turn
+
+Figures = dict[str, float]
+Samples = dict[str, list[float]]
+
+CANNED_LINES = 20
+# Each dialogue of the crowd has this many turns before any is timed.
+CROWD_HISTORY = 4
+# More texts than the model's cache holds.
+CACHE_FILL = 4000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    rounds: int
+    turns: int
+    pairs: int
+    crowd: int
+    idle_seconds: float
+
+
+class Measures:
+    def __init__(self, machine: Machine, dialogues: list[Dialogue], sizes: Sizes, stack: ExitStack) -> None:
+        self.machine, self.dialogues, self.sizes, self.stack = machine, dialogues, sizes, stack
+        self.turns = turns.first(sizes.turns, dialogues)
+        self.file = turns.write(machine.folder / "turns.jsonl", self.turns)
+        self.samples: Samples = defaultdict(list)
+
+    @cached_property
+    def broker(self) -> str:
+        return self.stack.enter_context(kafka.broker())
+
+    def topics(self) -> kafka.Topics:
+        return kafka.Topics(self.machine, self.broker)
+
+    def matrix(self) -> Figures:
+        return {"matrix": float(self.machine.output(peer("matrix"))) / 1e9}
+
+    def bare(self) -> Figures:
+        said = self.machine.output(self.machine.emocause("bench", self.file, "--bare", "--rounds", "1"))
+        tokens, rate = map(float, re.findall(r"([\d.]+) (?:tokens|turns/s)", said))
+        network = json.loads((ROOT / "models/builtin/manifest.json").read_text())["network"]
+        layers = network["depth"]["encoder_layers"] or network["encoder"]["num_hidden_layers"]
+        # A layer's int8 products: four squares in attention, and two of four squares each after it.
+        multiply_adds = layers * 12 * network["encoder"]["hidden_size"] ** 2
+        return {"bare": rate, "tokens": tokens, "encoder": rate * tokens * multiply_adds / 1e9}
+
+    def analyze(self) -> Figures:
+        return {"analyze": self.analysed(self.turns)}
+
+    def two_threads(self) -> Figures:
+        return {"two_threads": self.analysed(self.turns, threads=2)} if len(self.machine.cores) > 1 else {}
+
+    def cached(self) -> Figures:
+        mixed = [
+            turn | {"text": self.turns[index % CANNED_LINES]["text"]} if index % 2 else turn
+            for index, turn in enumerate(self.turns)
+        ]
+        return {"cached": self.analysed(mixed)}
+
+    def analysed(self, some: list[Turn], threads: int = 1) -> float:
+        file = turns.write(self.machine.folder / "analysed.jsonl", some)
+        return len(some) / self.machine.seconds(self.machine.emocause("analyze", file, threads=threads), threads)
+
+    def pairwise(self) -> Figures:
+        return {"pairwise": float(self.machine.output(peer("pairwise", self.file, str(self.sizes.pairs))))}
+
+    def serve(self) -> Figures:
+        with self.topics().served("serve") as service:
+            return {"serve": service.rate(self.turns)}
+
+    def quix(self) -> Figures:
+        with self.topics().served("quix") as service:
+            return {"quix": service.rate(self.turns)}
+
+    def idle(self) -> Figures:
+        with self.topics().served("serve") as service:
+            # The last commits move past transaction markers.
+            time.sleep(2)
+            before = service.process.cpu_seconds()
+            time.sleep(self.sizes.idle_seconds)
+            return {"idle": 100 * (service.process.cpu_seconds() - before) / self.sizes.idle_seconds}
+
+    def latency(self) -> Figures:
+        figures: Figures = {}
+        load = statistics.median(self.samples["serve"]) / 2
+        for name in ("serve", "relay"):
+            with self.topics().served(name) as service:
+                percentiles = statistics.quantiles(service.latencies(self.turns, load), n=100)
+            figures |= {f"{name}_p50": 1000 * percentiles[49], f"{name}_p99": 1000 * percentiles[98]}
+        return figures
+
+    def crowd(self) -> Figures:
+        service, waves = self.crowded
+        hits, wave = service.metric("cache_hits_total"), waves.pop(0)
+        rate = service.rate(wave)
+        hits = service.metric("cache_hits_total") - hits
+        return {"crowd": rate, "crowd_hits": 100 * hits / len(wave), "crowd_memory": service.process.peak_mebibytes()}
+
+    @cached_property
+    def crowded(self) -> tuple[kafka.Service, list[list[Turn]]]:
+        """A service that holds the crowd, and for each round the next turn of some of its dialogues.
+
+        Encoding the whole crowd would take a quarter of an hour, so only the timed dialogues have text of their own.
+        A real crowd would push that out of the cache, and so does the text that goes before it here.
+        """
+        length = CROWD_HISTORY + self.sizes.rounds
+        timed = [dialogue[:length] for dialogue in self.dialogues if len(dialogue) >= length][: self.sizes.turns // 3]
+        texts = [turn["text"] for turn in self.turns]
+        fill = ({"dialogue_id": f"fill-{at}", "text": f"{texts[at % len(texts)]} {at}"} for at in range(CACHE_FILL))
+        service = self.stack.enter_context(self.topics().served("serve"))
+        service.rate(fill)
+        waves = [list(wave) for wave in zip(*timed, strict=True)]
+        service.rate(turn for wave in waves[:CROWD_HISTORY] for turn in wave)
+        service.rate(turns.canned(self.sizes.crowd, CROWD_HISTORY, self.turns[:CANNED_LINES], self.sizes.crowd))
+        if service.metric("live_dialogues") < self.sizes.crowd:
+            raise SystemExit("the crowd does not fit in the default --memory")
+        return service, waves[CROWD_HISTORY:]
