@@ -72,7 +72,7 @@ impl fmt::Display for Problem {
 
 pub struct Cluster {
     pub(super) probe: Probe,
-    pub(super) admin: AdminClient<Witness>,
+    pub(super) admin: Arc<AdminClient<Witness>>,
 }
 
 impl Cluster {
@@ -96,7 +96,8 @@ impl Cluster {
             thread::sleep(RETRY_AFTER);
         }
         // It is a producer underneath, and has no use for a producer id, which needs a permission.
-        Ok(Self { probe, admin: connection.client(&[("enable.idempotence", "false")], Witness::default())? })
+        let admin = connection.client(&[("enable.idempotence", "false")], Witness::default())?;
+        Ok(Self { probe, admin: Arc::new(admin) })
     }
 
     /// Changes nothing. `partitions` is for topics that are yet to be created.

@@ -83,7 +83,7 @@ impl Committer {
     }
 
     fn outbox(&self) -> Result<Outbox> {
-        Outbox::new(&self.service.settings.connection, &self.service.layout, Some(&self.transactional_id))
+        Outbox::serving(&self.service, Some(&self.transactional_id))
     }
 
     fn commit(&self, outbox: &Outbox, parcels: &[Parcel], bookmarks: &Bookmarks) -> Result<(), Failure> {

@@ -17,6 +17,7 @@ mod dead_letter;
 mod embedded;
 mod intake;
 mod lane;
+mod lifelines;
 mod message;
 mod oauth;
 mod opener;

@@ -19,6 +19,7 @@ use super::bookmark::{self, Bookmarks};
 use super::client::{Witness, is_denial, plainly};
 use super::message::Outgoing;
 use super::probe::RETRY_AFTER;
+use super::service::Service;
 use super::{Connection, Layout};
 
 /// rdkafka's own waits run on for 100 ms after the last acknowledgement.
@@ -78,17 +79,31 @@ impl ProducerContext for Deliveries {
 impl Outbox {
     /// With an id, it first ends whatever transaction an earlier holder of that id left open.
     pub fn new(connection: &Connection, layout: &Layout, id: Option<&str>) -> Result<Self> {
+        Self::unstarted(connection, layout, id)?.started(id)
+    }
+
+    /// As `new`, for a service that must outlast any outage.
+    pub fn serving(service: &Service, id: Option<&str>) -> Result<Self> {
+        let outbox = Self::unstarted(&service.settings.connection, &service.layout, id)?;
+        service.lifelines.hold(&outbox.producer);
+        outbox.started(id)
+    }
+
+    fn unstarted(connection: &Connection, layout: &Layout, id: Option<&str>) -> Result<Self> {
         // A topic's limit holds for a whole batch. Single records are held to it before they get here.
         let batch_size = layout.record_limits.values().fold(512 << 10, |size, &limit| limit.min(size)).to_string();
         let mut own = vec![("message.max.bytes", "1000000000"), ("batch.size", &batch_size)];
         own.extend(id.map(|id| ("transactional.id", id)));
         let producer = Arc::new(connection.client(&own, Deliveries(Witness::default()))?);
-        let outbox = Self { producer, transaction_timeout: connection.transaction_timeout() };
+        Ok(Self { producer, transaction_timeout: connection.transaction_timeout() })
+    }
+
+    fn started(self, id: Option<&str>) -> Result<Self> {
         if let Some(id) = id {
-            (outbox.retrying(|| outbox.producer.init_transactions(Timeout::Never)))
+            (self.retrying(|| self.producer.init_transactions(Timeout::Never)))
                 .map_err(|error| anyhow!("cannot start transactions with the id {id}: {}", plainly(&error)))?;
         }
-        Ok(outbox)
+        Ok(self)
     }
 
     pub fn serve_events(&self) {

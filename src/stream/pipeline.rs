@@ -164,6 +164,8 @@ pub(super) fn start<S: Stage>(
     member.subscribe(&group.topics.iter().map(|topic| &**topic).collect::<Vec<_>>())?;
     let member = Arc::new(member);
     let reader = Arc::new(service.settings.connection.client(&[("group.id", &group.name)], Witness::default())?);
+    service.lifelines.hold(&member);
+    service.lifelines.hold(&reader);
 
     let ((jobs, inbox), (parcels, outgoing), (reports, heard)) = (unbounded(), unbounded(), unbounded());
     let report = {
@@ -176,8 +178,7 @@ pub(super) fn start<S: Stage>(
     };
     let analysis = stage.analysis().cloned();
     let publishes_early = analysis.is_some() && service.settings.guarantee == Guarantee::AtLeastOnce;
-    let early =
-        publishes_early.then(|| Outbox::new(&service.settings.connection, &service.layout, None)).transpose()?;
+    let early = publishes_early.then(|| Outbox::serving(service, None)).transpose()?;
     let opener = Opener { service: service.clone(), group: group.clone(), reader, analysis };
 
     let worker = Worker { stage, flow: flow.clone(), early: early.map(Arc::new), parcels };

@@ -10,6 +10,7 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use super::bookmark::{Bookmark, Bookmarks, Note};
 use super::message::Partition;
 use super::probe::{Probe, patiently};
+use super::service::Service;
 use super::{Settings, Start};
 
 /// A group, with the topics that it reads.
@@ -20,8 +21,9 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn new(settings: &Settings, name: &str, topics: &[Arc<str>]) -> Result<Arc<Self>> {
-        let probe = Probe::new(&settings.connection, name)?;
+    pub fn new(service: &Service, name: &str, topics: &[Arc<str>]) -> Result<Arc<Self>> {
+        let probe = Probe::new(&service.settings.connection, name)?;
+        service.lifelines.hold(&probe.0);
         Ok(Arc::new(Self { name: name.to_owned(), topics: topics.to_vec(), probe }))
     }
 

@@ -21,12 +21,12 @@ pub(super) const RETRY_AFTER: Duration = Duration::from_millis(100);
 pub(super) type Offsets = BTreeMap<Partition, i64>;
 
 /// It reads uncommitted: an end is the high watermark, and no answer waits for a transaction.
-pub(super) struct Probe(BaseConsumer<Witness>);
+pub(super) struct Probe(pub Arc<BaseConsumer<Witness>>);
 
 impl Probe {
     pub fn new(connection: &Connection, group: &str) -> Result<Self> {
         let own = [("group.id", group), ("isolation.level", "read_uncommitted")];
-        connection.client(&own, Witness::default()).map(Self)
+        connection.client(&own, Witness::default()).map(Arc::new).map(Self)
     }
 
     pub fn partitions(&self, topics: &[Arc<str>]) -> KafkaResult<Vec<Partition>> {

@@ -1,10 +1,11 @@
 //! Rebuilds a shard from its partition of the state topic.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message as _, Offset};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::client::{Witness, is_denial, plainly};
 use super::message::Partition;
 use super::opener::Opening;
+use super::pipeline::Reader;
 use super::probe::{ANSWER_WITHIN, RETRY_AFTER};
+use super::service::Service;
 use crate::analyzer::Shard;
 use crate::dialogue::Entry;
 
@@ -38,13 +41,14 @@ impl Checkpoint {
 
 /// Call it once the partition's committed offset is stable, so that no more state can commit.
 pub(super) fn restore(opening: &Opening, shard: &mut Shard) -> Result<Option<Checkpoint>> {
-    let (settings, group) = (&opening.opener.service.settings, &opening.opener.group);
+    let (Service { settings, lifelines, .. }, group) = (&*opening.opener.service, &opening.opener.group);
     let changelog = Partition { topic: settings.topics.state().clone(), index: opening.partition.index };
     let (start, end) = opening.insist(|| group.probe.extent(&changelog))?;
     if start == end {
         return Ok(None);
     }
-    let reader: BaseConsumer<Witness> = settings.connection.client(&[("group.id", &group.name)], Witness::default())?;
+    let reader: Arc<Reader> = Arc::new(settings.connection.client(&[("group.id", &group.name)], Witness::default())?);
+    lifelines.hold(&reader);
 
     // Committed state may lie behind a dead writer's open transaction, where this reader's end is.
     while opening.insist(|| reader.fetch_watermarks(&changelog.topic, changelog.index, ANSWER_WITHIN))?.1 < end {

@@ -11,6 +11,7 @@ use crossbeam_channel::{Receiver, unbounded};
 
 use super::analysis::Analysis;
 use super::intake::Intake;
+use super::lifelines::Lifelines;
 use super::message::{Message, Outgoing, Partition};
 use super::placement::Group;
 use super::rekey::Rekey;
@@ -24,6 +25,7 @@ use crate::observe::{Fact, Monitor};
 
 /// Work that is not committed by then is done again by the next owner of its partition.
 const STOP_WITHIN: Duration = Duration::from_secs(10);
+const CHECK_CLIENTS_EVERY: Duration = Duration::from_secs(2);
 
 /// What `serve` works with.
 pub struct Parts {
@@ -42,6 +44,7 @@ pub(super) struct Service {
     pub settings: Settings,
     pub layout: Layout,
     pub monitor: Arc<Monitor>,
+    pub lifelines: Lifelines,
     stop: Arc<AtomicBool>,
 }
 
@@ -69,7 +72,9 @@ impl Service {
 
 /// Runs until `stop` is set or something fails that retrying cannot mend.
 pub fn serve(settings: Settings, parts: Parts, stop: Arc<AtomicBool>) -> Result<()> {
-    let service = Arc::new(Service { settings, layout: parts.layout.clone(), monitor: parts.monitor.clone(), stop });
+    let (layout, monitor, lifelines) =
+        (parts.layout.clone(), parts.monitor.clone(), Lifelines::new(&settings.connection)?);
+    let service = Arc::new(Service { settings, layout, monitor, lifelines, stop });
     let (ended, endings) = unbounded();
     let starting = service.clone();
     // On a thread, so that the deadline for stopping holds while it waits for the brokers too.
@@ -89,13 +94,14 @@ fn start(
     for (kind, topic) in topics.written().filter(|(kind, _)| Kind::EVENTS.contains(kind)) {
         encoder.prepare(kind.name(), topic)?;
     }
-    let readers = Group::new(settings, &settings.group, topics.inputs())?;
+    cluster.iter().for_each(|cluster| service.lifelines.hold(&cluster.admin));
+    let readers = Group::new(service, &settings.group, topics.inputs())?;
     readers.place(settings, settings.from)?;
     let intake = Intake::new(service, &readers, decoder);
     let (rekey, owners, intake) = if topics.is_keyed() {
         (None, readers, Some(intake))
     } else {
-        let owners = Group::new(settings, &settings.state_group(), slice::from_ref(topics.owner()))?;
+        let owners = Group::new(service, &settings.state_group(), slice::from_ref(topics.owner()))?;
         owners.place(settings, Start::Earliest)?;
         let flow = pipeline::start(service, &readers, Rekey { service: service.clone(), intake }, ended.clone())?;
         (Some(Surveyed { group: readers, flow }), owners, None)
@@ -109,7 +115,7 @@ fn start(
 
 /// Waits for the threads, which hold the senders of `endings`. The first to fail stops the others.
 fn supervise(service: &Service, endings: &Receiver<Result<()>>) -> Result<()> {
-    let (mut outcome, mut deadline) = (Ok(()), None);
+    let (mut outcome, mut deadline, mut checked_at) = (Ok(()), None, Instant::now());
     loop {
         match endings.recv_timeout(Duration::from_millis(250)) {
             Ok(ending) => {
@@ -127,6 +133,9 @@ fn supervise(service: &Service, endings: &Receiver<Result<()>>) -> Result<()> {
                 );
                 return outcome;
             }
+        } else if checked_at.elapsed() >= CHECK_CLIENTS_EVERY {
+            checked_at = Instant::now();
+            service.lifelines.check();
         }
     }
 }

@@ -57,9 +57,13 @@ impl Broker {
 
     /// `TERM` for an orderly shutdown, `KILL` for a crash. The data stays.
     pub fn stop(&self, how: &str) {
-        signal(how, fs::read_to_string(self.data.join("pid")).unwrap().trim().parse().unwrap());
+        self.signal(how);
         let mut supervisor = self.supervisor.lock().unwrap();
         wait_until("the broker to stop", || supervisor.try_wait().unwrap().is_some());
+    }
+
+    pub fn signal(&self, name: &str) {
+        signal(name, fs::read_to_string(self.data.join("pid")).unwrap().trim().parse().unwrap());
     }
 
     pub fn start_again(&self) {

@@ -19,7 +19,7 @@ use crate::common::analyze;
 
 const PARTITIONS: i32 = 4;
 const DIALOGUE_TURNS: usize = 10;
-/// Longer than the session and transaction timeouts of `QUICK_TO_EXPEL`.
+/// Longer than the session and transaction timeouts of `QUICK_TO_EXPEL`, and the broker's own session.
 const PAUSE: Duration = Duration::from_secs(5);
 /// Each with a field that only its records have.
 const OUTPUTS: [(&str, &str); 4] =
@@ -35,6 +35,8 @@ enum Fault {
     Leave,
     BrokerCrash,
     BrokerRestart,
+    /// Its controller then fences it for a moment, in which the cluster has no brokers.
+    BrokerPause,
     /// No fault that the service could survive: it shows that the comparison can fail.
     EmptyState,
 }
@@ -74,6 +76,13 @@ fn no_fault_loses_repeats_or_changes_an_event_in_the_long_run() {
     println!("seed {seed}, {turns} turns: {outcome:#?}");
     outcome.assert_exactly_once();
     assert!(outcome.in_transaction + outcome.in_restore >= faults / 4);
+}
+
+#[test]
+#[ignore = "takes three minutes; docs/reliability.md has the command"]
+fn no_client_is_left_without_brokers_after_a_fencing() {
+    // Few pauses strike at the moment that matters.
+    Trial::run(&Broker::start(|_| Vec::new()), 1, 1_000, &[Fault::BrokerPause; 20], &[]).assert_exactly_once();
 }
 
 #[test]
@@ -190,6 +199,14 @@ impl<'a> Trial<'a> {
                 self.flow_for(Duration::from_millis(20));
                 self.scene.broker.stop(if fault == Fault::BrokerCrash { "KILL" } else { "TERM" });
                 self.scene.broker.start_again();
+                self.scene.reconnect();
+            }
+            Fault::BrokerPause => {
+                self.scene.broker.signal("STOP");
+                self.flow_for(PAUSE);
+                self.scene.broker.signal("CONT");
+                self.flow_for(Duration::from_secs(1));
+                self.scene.reconnect();
             }
             Fault::EmptyState => {
                 self.feed(usize::MAX);

@@ -34,6 +34,18 @@ fn instances_join_and_leave_mid_dialogue_and_no_work_is_dropped() {
 }
 
 #[test]
+fn a_group_that_does_not_form_fails_health_until_it_does() {
+    let scene = Scene::new(2);
+    let absent = scene.serve(&["--keyed", "-Xsession.timeout.ms=120000"]).ready();
+    absent.signal("STOP");
+    let waiting = scene.serve(&["--keyed", "--stall-timeout", "3s"]);
+    assert!(waiting.wait_for_status("/healthz", 503).contains("stood still"));
+    assert!(waiting.get("/readyz").1.contains("joining group"));
+    absent.signal("CONT");
+    waiting.wait_for_status("/healthz", 200);
+}
+
+#[test]
 fn a_zombie_publishes_nothing_of_an_assignment_that_it_lost() {
     let (scene, turns) = (Scene::new(1), without_turn_ids(chats(4, 100)));
     let options = [&["--keyed", "--log-level", "trace"], &QUICK_TO_EXPEL[..]].concat();

@@ -1,6 +1,7 @@
 //! One test's topics on a broker, and the clients to write and read them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -203,6 +204,15 @@ impl<'a> Scene<'a> {
             assert_eq!(error.rdkafka_error_code(), Some(rdkafka::error::RDKafkaErrorCode::QueueFull));
             self.producer.poll(Duration::from_millis(50));
             record = unsent;
+        }
+    }
+
+    /// A client that has heard from a fenced broker has forgotten where the brokers are.
+    pub fn reconnect(&self) {
+        let address = CString::new(&*self.broker.address).unwrap();
+        for client in [self.producer.client().native_ptr(), self.admin.inner().native_ptr()] {
+            // SAFETY: both are alive, and copy the string.
+            unsafe { rdkafka::bindings::rd_kafka_brokers_add(client, address.as_ptr()) };
         }
     }
 
