@@ -19,7 +19,7 @@ PARTITIONS = 8
 PATIENCE = 120
 # The relay's clients and the benchmark's own are tuned as those of `serve` are.
 COMMON: dict[str, object] = {"socket.nagle.disable": True, "retry.backoff.ms": 5}
-WRITING = COMMON | {"linger.ms": 1, "compression.type": "lz4", "enable.idempotence": True}
+WRITING = COMMON | {"linger.ms": 0, "compression.type": "lz4", "enable.idempotence": True}
 READING = COMMON | {
     "isolation.level": "read_committed",
     "auto.offset.reset": "earliest",
