@@ -19,8 +19,6 @@ Samples = dict[str, list[float]]
 CANNED_LINES = 20
 # Each dialogue of the crowd has this many turns before any is timed.
 CROWD_HISTORY = 4
-# More texts than the model's cache holds.
-CACHE_FILL = 4000
 
 
 @dataclass(frozen=True)
@@ -115,17 +113,19 @@ class Measures:
         """A service that holds the crowd, and for each round the next turn of some of its dialogues.
 
         Encoding the whole crowd would take a quarter of an hour, so only the timed dialogues have text of their own.
-        A real crowd would push that out of the cache, and so does the text that goes before it here.
+        A real crowd would leave none of that in the cache, so it is dropped from there. `crowd_hits` is how often the
+        cache helped nonetheless, in a hundred turns.
         """
-        length = CROWD_HISTORY + self.sizes.rounds
-        timed = [dialogue[:length] for dialogue in self.dialogues if len(dialogue) >= length][: self.sizes.turns // 3]
-        texts = [turn["text"] for turn in self.turns]
-        fill = ({"dialogue_id": f"fill-{at}", "text": f"{texts[at % len(texts)]} {at}"} for at in range(CACHE_FILL))
+        rounds = self.sizes.rounds
+        timed = [dialogue for dialogue in self.dialogues if len(dialogue) > CROWD_HISTORY]
+        del timed[rounds * self.sizes.turns // (CROWD_HISTORY + 1) :]
+        history = [turn for dialogue in timed for turn in dialogue[:CROWD_HISTORY]]
         service = self.stack.enter_context(self.topics().served("serve"))
-        service.rate(fill)
-        waves = [list(wave) for wave in zip(*timed, strict=True)]
-        service.rate(turn for wave in waves[:CROWD_HISTORY] for turn in wave)
+        service.rate(history)
         service.rate(turns.canned(self.sizes.crowd, CROWD_HISTORY, self.turns[:CANNED_LINES], self.sizes.crowd))
+        # The cache forgets the text of a turn that is deleted.
+        for action in ("post", "delete"):
+            service.rate(turn | {"dialogue_id": f"copy-{turn['dialogue_id']}", "action": action} for turn in history)
         if service.metric("live_dialogues") < self.sizes.crowd:
             raise SystemExit("the crowd does not fit in the default --memory")
-        return service, waves[CROWD_HISTORY:]
+        return service, [[dialogue[CROWD_HISTORY] for dialogue in timed[first::rounds]] for first in range(rounds)]
