@@ -17,7 +17,7 @@ from benches.turns import ROOT, Turn
 
 PARTITIONS = 8
 PATIENCE = 120
-# The relay's clients and the benchmark's own are tuned as those of `serve` are.
+# The relay's clients and the benchmark's own wait no longer than those of `serve`.
 COMMON: dict[str, object] = {"socket.nagle.disable": True, "retry.backoff.ms": 5}
 WRITING = COMMON | {"linger.ms": 0, "compression.type": "lz4", "enable.idempotence": True}
 READING = COMMON | {

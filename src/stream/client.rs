@@ -40,8 +40,7 @@ const DEFAULTS: &Properties = &[
     // A partition with a backlog waits out any fetch that only quiet partitions were in.
     ("fetch.wait.max.ms", "100"),
     ("check.crcs", "true"),
-    // A transaction's records are sent all at once, so there is nothing to wait for.
-    ("linger.ms", "0"),
+    ("linger.ms", "1"),
     // A transaction that follows close on the last is refused until that one's markers are written.
     ("retry.backoff.ms", "5"),
     ("compression.type", "lz4"),
