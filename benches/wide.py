@@ -52,10 +52,14 @@ class Features:
         words = islice(dict.fromkeys(" ".join(self.texts).split()), count)
         return self.run("analyze", self.file(turn | {"text": word} for turn, word in zip(self.canned(count), words)))
 
-    def long_turns(self, words: int) -> float:
+    def long_turns(self, words: int, model: str = "builtin") -> float:
         source = cycle(" ".join(self.texts).split())
         said = ({"dialogue_id": "1", "text": " ".join(islice(source, words // 5))} for _ in range(5))
-        return self.run("analyze", self.file(said))
+        return self.run("analyze", self.file(said), "--model", ROOT / "models" / model)
+
+    def kind(self, model: str, count: int) -> float:
+        unrepeated = (turn for dialogue in self.measures.dialogues for turn in dialogue)
+        return self.run("analyze", self.file(islice(unrepeated, count)), "--model", ROOT / "models" / model)
 
     def long_dialogue(self, count: int) -> float:
         return self.run("analyze", self.file(turns.canned(1, count, self.lines)))
@@ -128,6 +132,10 @@ def cases(features: Features) -> list[Case]:
     return [
         Case("one-word-turns", "turns", 500, features.words),
         Case("long-turns", "words in five turns", 1000, features.long_turns),
+        Case("pairwise", "turns", 20, partial(features.kind, "mutec-e2e")),
+        Case("pairwise-long", "words in five turns", 300, partial(features.long_turns, model="mutec-e2e")),
+        Case("clause", "turns", 200, partial(features.kind, "e2e-ecpe")),
+        Case("clause-long", "words in five turns", 1000, partial(features.long_turns, model="e2e-ecpe")),
         Case("long-dialogue", "canned turns in one dialogue", 1000, features.long_dialogue),
         *(Case(f"{form}-out", *canned, partial(features.output, form)) for form in ("json", "csv", "text", "html")),
         Case("csv-in", *canned, features.csv_file),

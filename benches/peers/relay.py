@@ -4,6 +4,7 @@ Usage: relay BROKER INPUT PREFIX
 """
 
 import sys
+import time
 from threading import Thread
 
 from confluent_kafka import Consumer, Producer
@@ -25,6 +26,8 @@ def hop(broker: str, source: str, target: str) -> None:
         offsets = [position for position in consumer.position(consumer.assignment()) if position.offset >= 0]
         producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
         producer.commit_transaction()
+        # As `serve` does, until the broker has written the markers.
+        time.sleep(0.005)
 
 
 def main(broker: str, source: str, prefix: str) -> None:

@@ -22,6 +22,9 @@ const ATTEMPTS: u32 = 6;
 /// Past this no further parcel joins a transaction, which must end well within its timeout.
 const TRANSACTION_BYTES: usize = 8 << 20;
 
+/// The broker refuses a transaction until it has written the last one's markers. Waiting is quicker than being refused.
+const MARKERS_TAKE: Duration = Duration::from_millis(5);
+
 pub(super) struct Committer {
     name: String,
     service: Arc<Service>,
@@ -79,6 +82,7 @@ impl Committer {
                 bail!("cannot publish events any more: {why}; start again");
             }
             report(Report::Done { weight: waiting.iter().map(|parcel| parcel.weight).sum() });
+            thread::sleep(MARKERS_TAKE);
         }
     }
 

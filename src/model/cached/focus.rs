@@ -26,7 +26,7 @@ pub(super) fn passages<'a>(text: &str, tokens: &'a [Token]) -> Vec<&'a [Token]> 
     let starts = text.split_sentence_bound_indices().map(|(start, _)| start).collect_vec();
     let sentence = |token: &Token| starts.partition_point(|&start| start <= token.bytes.start);
     let paragraphs =
-        tokens.chunk_by(|a, b| !text.get(a.bytes.end..b.bytes.start).is_some_and(|gap| gap.matches('\n').count() > 1));
+        tokens.chunk_by(|a, b| text.get(a.bytes.end..b.bytes.start).is_none_or(|gap| gap.matches('\n').count() < 2));
     let passages = paragraphs.flat_map(|mut paragraph| {
         let sentences = paragraph.chunk_by(|a, b| sentence(a) == sentence(b)).map(<[_]>::len).collect_vec();
         let lengths =
