@@ -85,6 +85,11 @@ impl Scores {
         Emotion::UPSET.into_iter().map(|emotion| self[emotion]).sum()
     }
 
+    /// Ranks the parts of a text. A friendly greeting or some praise must not outweigh the complaint beside it.
+    pub fn strength(&self) -> f32 {
+        self.upset() + 0.5 * (self.happiness + self.surprise)
+    }
+
     /// The likeliest emotion other than neutral.
     pub fn likeliest_felt(&self) -> Emotion {
         let felt = Emotion::SCORED.into_iter().filter(|emotion| emotion.is_felt());

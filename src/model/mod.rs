@@ -7,6 +7,7 @@ pub mod clause;
 pub mod language;
 pub mod layout;
 pub mod pairwise;
+mod passages;
 mod prediction;
 pub mod relation;
 pub mod runner;

@@ -82,8 +82,8 @@ impl Thresholds {
     }
 
     /// The same from probabilities.
-    pub fn decide_again(&self, probabilities: [f32; Emotion::SCORED.len()]) -> Prediction {
-        self.decide(&probabilities.map(|probability| probability.max(f32::MIN_POSITIVE).ln()))
+    pub fn decide_again(&self, scores: Scores) -> Prediction {
+        self.decide(&Emotion::SCORED.map(|emotion| scores[emotion].max(f32::MIN_POSITIVE).ln()))
     }
 
     /// A pair with no words yet.

@@ -28,10 +28,7 @@ impl Validation<'_> {
                 .pairs
                 .iter()
                 .map(|pair| Pair { bytes: pair.bytes.clone(), ..thresholds.pair(pair.distance, pair.confidence) });
-            Prediction {
-                pairs: pairs.collect(),
-                ..thresholds.decide_again(Emotion::SCORED.map(|emotion| prediction.scores[emotion]))
-            }
+            Prediction { pairs: pairs.collect(), ..thresholds.decide_again(prediction.scores) }
         };
         self.predictions.iter().map(decide).collect()
     }

@@ -12,10 +12,11 @@ use itertools::Itertools;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use super::focus::{most_emotional, passages};
+use super::focus::most_emotional;
 use crate::dialogue::stable_hash;
 use crate::model::bundle::{Bundle, TOKENIZER};
 use crate::model::layout::{Layout, Piece};
+use crate::model::passages::passages;
 use crate::model::runner::{ENCODE, Placement, Runner};
 use crate::model::tokens::{Token, Tokenizer};
 use crate::model::workers::spread;

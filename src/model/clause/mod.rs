@@ -43,13 +43,13 @@ impl Clause {
         Ok(Self { info, thresholds: bundle.manifest.thresholds, reader, pairs: 0 })
     }
 
-    /// The document has the emotion of its least neutral clause.
+    /// The document has the emotion of its strongest clause.
     fn prediction(&self, Query { text, clauses, .. }: &Query, reading: &Reading) -> Prediction {
         if is_foreign(text, |word| self.reader.tokenizer.knows(word)) {
             return Prediction::unknown();
         }
         let of_clauses = reading.emotions.iter().map(|logits| self.thresholds.decide(logits)).collect_vec();
-        let strength = |clause: &Prediction| (clause.emotion.is_felt(), -clause.scores.neutral);
+        let strength = |clause: &Prediction| (clause.emotion.is_felt(), clause.scores.strength());
         let strongest =
             of_clauses.iter().reduce(|best, next| if strength(next) > strength(best) { next } else { best });
         let links = reading.decide(&self.reader.design, &self.thresholds).links;

@@ -7,13 +7,14 @@ use itertools::Itertools;
 
 use super::row::{Query, Row, Writer};
 use super::{Architecture, Design};
-use crate::dialogue::{Emotion, Scores};
+use crate::dialogue::{Scores, Turn, Window};
 use crate::model::bundle::{Bundle, TOKENIZER};
 use crate::model::layout::Layout;
+use crate::model::passages::passages;
 use crate::model::prediction::{log_softmax, sigmoid};
 use crate::model::runner::{ENCODE, Graphs, Placement, Runner};
 use crate::model::span::{SPAN, whole_words};
-use crate::model::tokens::Tokenizer;
+use crate::model::tokens::{Token, Tokenizer};
 use crate::model::workers::spread;
 use crate::model::{Array, Session};
 
@@ -21,13 +22,11 @@ use crate::model::{Array, Session};
 pub const NAME_EMOTION: Graphs = Graphs { as_stored: "emotion.onnx", fp16: "emotion.fp16.onnx" };
 
 const ROWS_AT_ONCE: usize = 1024;
-const EMOTIONS: usize = Emotion::SCORED.len();
 
 /// What a network says of one pair. What it has no head for is zero.
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
-    /// A probability for each of [`Emotion::SCORED`].
-    pub emotions: [f32; EMOTIONS],
+    pub emotions: Scores,
     pub entailment: f32,
     /// The best span of the candidate's text.
     pub bytes: Range<usize>,
@@ -65,14 +64,45 @@ impl Judge {
         })
     }
 
-    /// One verdict for each query. Where a pair takes several rows, the emotion is their mean and the rest their best.
+    /// One verdict for each query.
     pub fn judge(&mut self, queries: &[Query]) -> Result<Vec<Verdict>> {
         let named = self.name_emotions(queries)?;
         let mut queries = queries.to_vec();
         for (query, emotions) in queries.iter_mut().zip(&named) {
-            query.emotion = Scores::from_fn(|emotion| emotions[emotion as usize]).likeliest_felt();
+            query.emotion = emotions.likeliest_felt();
         }
-        let writer = Writer::new(self.design, &self.tokenizer, &queries)?;
+        let mut writer = Writer::new(self.design, &self.tokenizer, &queries)?;
+        if self.design.can_serve() {
+            for (text, tokens) in &mut writer.turns {
+                self.narrow(text, tokens)?;
+            }
+        }
+        let mut verdicts = self.judge_written(&writer, &queries)?;
+        verdicts.iter_mut().zip(named).for_each(|(verdict, emotions)| verdict.emotions = emotions);
+        Ok(verdicts)
+    }
+
+    /// Reads each passage of a long turn alone, and keeps the tokens of the most emotional one.
+    fn narrow(&mut self, text: &str, tokens: &mut Vec<Token>) -> Result<()> {
+        let passages = passages(text, tokens);
+        if passages.len() > 1 {
+            let words = |passage: &[Token]| {
+                text.get(passage[0].bytes.start..passage[passage.len() - 1].bytes.end).unwrap_or_default()
+            };
+            let windows = passages
+                .iter()
+                .map(|passage| Window::new(Turn::new(None, None, words(passage)).into(), []))
+                .collect_vec();
+            let queries = windows.iter().map(|window| Query::of(window, 0)).collect_vec();
+            let verdicts = self.judge_written(&Writer::new(self.design, &self.tokenizer, &queries)?, &queries)?;
+            let strengths = verdicts.iter().map(|verdict| verdict.emotions.strength());
+            *tokens = passages[strengths.position_max_by(f32::total_cmp).unwrap_or_default()].to_vec();
+        }
+        Ok(())
+    }
+
+    /// Where a pair takes several rows, the emotion is their mean and the rest their best.
+    fn judge_written<'a>(&mut self, writer: &Writer<'a>, queries: &[Query<'a>]) -> Result<Vec<Verdict>> {
         let rows =
             queries.iter().enumerate().flat_map(|(index, &query)| writer.rows(query).map(move |row| (index, row)));
         let mut by_query = vec![Vec::new(); queries.len()];
@@ -82,12 +112,12 @@ impl Judge {
                 by_query[owner].push(verdict);
             }
         }
-        let verdicts = by_query.iter().zip(&queries).enumerate().map(|(index, (of_rows, query))| {
+        let verdicts = by_query.iter().zip(queries).map(|(of_rows, query)| {
             let surety = |verdict: &Verdict| (verdict.entailment, verdict.span_confidence);
             let best = of_rows.iter().reduce(|best, next| if surety(next) > surety(best) { next } else { best });
             let (best, text) = (best.cloned().unwrap_or_default(), &query.candidate().text);
             Verdict {
-                emotions: named.get(index).copied().unwrap_or_else(|| mean_emotions(of_rows)),
+                emotions: mean_emotions(of_rows),
                 bytes: if best.bytes.is_empty() { 0..text.len() } else { whole_words(text, best.bytes) },
                 ..best
             }
@@ -96,7 +126,7 @@ impl Judge {
     }
 
     /// Empty but for the two-step model.
-    fn name_emotions(&mut self, queries: &[Query]) -> Result<Vec<[f32; EMOTIONS]>> {
+    fn name_emotions(&mut self, queries: &[Query]) -> Result<Vec<Scores>> {
         let Some(runner) = &mut self.first_step else { return Ok(Vec::new()) };
         let writer = Writer::new(self.design, &self.tokenizer, queries)?;
         let by_target = queries.chunk_by(|a, b| a.target.text == b.target.text).collect_vec();
@@ -176,10 +206,11 @@ impl Answer {
     }
 }
 
-fn probabilities(logits: &[f32]) -> [f32; EMOTIONS] {
-    log_softmax(logits).map(f32::exp).collect_array().unwrap_or_default()
+fn probabilities(logits: &[f32]) -> Scores {
+    let logs = log_softmax(logits).collect_vec();
+    Scores::from_fn(|emotion| logs.get(emotion as usize).map_or(0.0, |log| log.exp()))
 }
 
-pub(super) fn mean_emotions(verdicts: &[Verdict]) -> [f32; EMOTIONS] {
-    std::array::from_fn(|emotion| verdicts.iter().map(|it| it.emotions[emotion]).sum::<f32>() / verdicts.len() as f32)
+pub(super) fn mean_emotions(verdicts: &[Verdict]) -> Scores {
+    Scores::from_fn(|emotion| verdicts.iter().map(|it| it.emotions[emotion]).sum::<f32>() / verdicts.len() as f32)
 }

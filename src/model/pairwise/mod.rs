@@ -16,7 +16,7 @@ use super::bundle::Bundle;
 use super::language::is_foreign;
 use super::runner::Placement;
 use super::{Info, Model, Pair, Pairs, Prediction, Thresholds, Usage};
-use crate::dialogue::{Emotion, Window};
+use crate::dialogue::Window;
 use row::Query;
 
 pub(super) struct Pairwise {
@@ -50,14 +50,10 @@ impl Model for Pairwise {
             true => window.candidates().len(),
             false => 0,
         });
-        let queries = windows.iter().zip(sizes.clone()).flat_map(|(history, size)| {
-            (0..size).map(move |distance| Query {
-                target: history.target(),
-                history,
-                distance,
-                emotion: Emotion::Unknown,
-            })
-        });
+        let queries = windows
+            .iter()
+            .zip(sizes.clone())
+            .flat_map(|(history, size)| (0..size).map(move |distance| Query::of(history, distance)));
         let verdicts = self.judge.judge(&queries.collect_vec())?;
         self.pairs += verdicts.len() as u64;
         let mut rest = &verdicts[..];

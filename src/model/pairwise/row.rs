@@ -29,7 +29,7 @@ pub const ANSWER: Sequences = named!("answer");
 pub const BOTH: Sequences = named!("both");
 
 const LSTM_TOKENS: usize = 40;
-/// A long target is read whole as its own candidate. This many of its pieces meet each other candidate.
+/// A target that does not fit is read whole as its own candidate. This many of its pieces meet each other candidate.
 const TARGET_PIECES: usize = 4;
 const MIN_ROOM: usize = 16;
 
@@ -44,6 +44,10 @@ pub struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
+    pub fn of(window: &'a Window, distance: usize) -> Self {
+        Self { target: window.target(), history: window, distance, emotion: Emotion::Unknown }
+    }
+
     pub fn candidate(&self) -> &'a Turn {
         &self.history.candidates()[self.distance]
     }
@@ -113,7 +117,8 @@ enum Part {
 pub struct Writer<'a> {
     design: Design,
     separator: Token,
-    turns: HashMap<&'a str, Vec<Token>>,
+    /// The tokens that stand for each text.
+    pub(super) turns: HashMap<&'a str, Vec<Token>>,
     /// A row's parts, and the tokens that are left for turns, for each emotion that it may be told.
     forms: HashMap<Emotion, (Vec<Part>, usize)>,
 }
@@ -243,7 +248,7 @@ mod tests {
             let mut turns = (0..).zip(&lengths).map(|(nth, &length)| Arc::new(Turn::new(None, None, &format!("{nth} ").repeat(length))));
             let window = Window::new(turns.next().unwrap(), turns);
             let distance = pick % lengths.len();
-            let query = Query { target: window.target(), history: &window, distance, emotion: Emotion::Unknown };
+            let query = Query::of(&window, distance);
             let rows = Writer::new(design, &tokenizer, &[query]).unwrap().rows(query).collect_vec();
             let seen = |part: fn(&Row) -> Range<usize>| rows.iter().flat_map(|row| &row.tokens[part(row)]).map(|token| token.bytes.start).unique().count();
             assert_eq!((seen(|row| row.target.clone()), seen(|row| row.candidate.clone())), (lengths[0], lengths[distance]));

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::corpus::{Dialogue, folds};
-use crate::dialogue::{Emotion, Scores};
+use crate::dialogue::Emotion;
 use crate::eval::{Answer, RowFigures};
 use crate::model::pairwise::{Design, Judge, Verdict};
 use crate::train::data::Set;
@@ -80,8 +80,7 @@ impl<'a> Fold<'a> {
         RowFigures::new(self.0.iter().map(|judged| Answer {
             gold: judged.row.span,
             said: if is_cause(judged) { judged.candidate[judged.verdict.bytes.clone()].trim() } else { "" },
-            emotion_is_right: Scores::from_fn(|it| judged.verdict.emotions[it as usize]).likeliest_felt()
-                == judged.emotion,
+            emotion_is_right: judged.verdict.emotions.likeliest_felt() == judged.emotion,
         }))
     }
 
