@@ -5,10 +5,9 @@ services:
     build:
       args:
         CUDA: "true"
-    command: [serve, --http, "0.0.0.0:9464", --device, cuda]
-    environment:
-      # BUNDLE names a folder in models/. Without it, the built-in model runs.
-      EMOCAUSE_MODEL: ${BUNDLE:+/models/$BUNDLE}
+    # BUNDLE names another folder in models/.
+    command: [serve, --http, "0.0.0.0:9464", --device, cuda, --model, "models/${BUNDLE:-mutec-e2e}"]
+    working_dir: /
     volumes: ["../models:/models:ro"]
     deploy:
       resources:

@@ -3,6 +3,7 @@
 mod analyze;
 mod avro;
 mod behaviour;
+mod bundles;
 mod common;
 mod config;
 mod demo;

@@ -66,7 +66,10 @@ fn every_kind_of_record_says_the_same_in_avro_as_in_json() {
     let mut encoder = Encoder::avro(registry.client("admin"));
     for (kind, id) in Record::KINDS.into_iter().zip(1..) {
         let rule = "threshold=0.01 count=1 emotion=anger,surprise,happiness";
-        let written = analyze(&["--emit", kind, "--include-text", "--all-pairs", "--alert-rule", rule], &turns);
+        let options = ["--emit", kind, "--include-text", "--all-pairs", "--alert-rule", rule];
+        let written = ["models/builtin", "models/e2e-ecpe"]
+            .map(|model| analyze(&[&options[..], &["--model", model]].concat(), &turns))
+            .concat();
         assert!(!written.is_empty(), "{kind}");
         encoder.prepare(kind, kind).unwrap();
         let typed = |json: &Value| match kind {

@@ -10,6 +10,7 @@ mod faults;
 mod formats;
 mod input;
 mod keys;
+mod kinds;
 mod memory;
 mod monitoring;
 mod rebalances;
