@@ -50,7 +50,7 @@ pub(super) fn read_tweet_eval(path: &Path) -> Result<Vec<Dialogue>> {
     let split = path
         .file_name()
         .and_then(|name| name.to_str()?.strip_suffix("_text.txt"))
-        .context("its name must end in _text.txt")?;
+        .context("TweetEval's files end in _text.txt, and the ECPE corpus needs a clause model")?;
     let (texts, labels) = (text_of(path)?, text_of(&path.with_file_name(format!("{split}_labels.txt")))?);
     ensure!(texts.lines().count() == labels.lines().count(), "{split}_labels.txt has another number of lines");
     let tweets = texts.lines().zip(labels.lines()).filter_map(|(text, label)| match label.trim() {

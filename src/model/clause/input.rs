@@ -44,7 +44,7 @@ impl Passage {
             let with_punctuation =
                 &tokens[after(clause.start)..after(clauses.get(index + 1).map_or(text.len(), |next| next.start))];
             let read = &with_punctuation[..with_punctuation.len().min(longest)];
-            if passage.tokens.len() + read.len() > PIECE_TOKENS - 2 {
+            if passage.tokens.len() + read.len() > PIECE_TOKENS - 2 || passage.clauses.len() == SECTION_CLAUSES {
                 passages.push(std::mem::take(&mut passage));
             }
             let (start, own) = (passage.tokens.len(), read.partition_point(|token| token.bytes.start < clause.end));
@@ -116,6 +116,16 @@ pub fn score_feed(sections: &[usize], given: impl Iterator<Item = bool>) -> Feed
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::bundle::{Bundle, TOKENIZER};
+    use crate::model::clause::split;
+
+    #[test]
+    fn clauses_without_tokens_do_not_pile_up_in_one_passage() {
+        let tokenizer = Tokenizer::new(Bundle::builtin().unwrap().file(TOKENIZER).unwrap()).unwrap();
+        let text = "\u{200b}\n".repeat(200);
+        let passages = Passage::all(&Design::default(), &tokenizer, &text, &split::clauses(&text)).unwrap();
+        assert_eq!(passages.iter().map(|passage| passage.clauses.len()).collect_vec(), [64, 64, 64, 8]);
+    }
 
     #[test]
     fn each_clause_is_judged_in_one_section_of_bounded_size() {
