@@ -32,6 +32,7 @@ impl Events<'_> {
                 confidence: rounded(pair.confidence),
                 span: mask.span(&candidate.text, pair.bytes.clone()),
                 emotion: pair.feeling.as_ref().map(|feeling| feeling.emotion),
+                emotion_confidence: pair.feeling.as_ref().map(|feeling| rounded(feeling.confidence)),
                 emotion_span: pair.feeling.as_ref().map(|feeling| mask.span(&target.text, feeling.bytes.clone())),
             }
         };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use compact_str::CompactString;
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -46,6 +47,8 @@ pub struct Cause {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub emotion: Option<Emotion>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub emotion_confidence: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub emotion_span: Option<Span>,
 }
 
@@ -54,9 +57,15 @@ impl EmotionEvent {
         cause.emotion.unwrap_or(self.emotion)
     }
 
+    /// The causes of the wanted emotions. In a document the same words may cause several, and come once.
+    pub fn causes_of(&self, wanted: impl Fn(Emotion) -> bool) -> impl Iterator<Item = &Cause> {
+        let causes = self.causes.iter().filter(move |cause| wanted(self.emotion_caused_by(cause)));
+        causes.unique_by(|cause| (&cause.turn_id, cause.span.start))
+    }
+
     /// Leaves out a document's causes of other moods, such as the praise in an angry review.
     pub fn causes_of_its_mood(&self) -> impl Iterator<Item = &Cause> {
-        self.causes.iter().filter(|cause| self.emotion_caused_by(cause).mood() == self.emotion.mood())
+        self.causes_of(|emotion| emotion.mood() == self.emotion.mood())
     }
 }
 

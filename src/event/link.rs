@@ -52,6 +52,7 @@ impl EmotionEvent {
         CauseLink {
             event_id: event_id(&parts.collect::<Vec<_>>()),
             emotion: self.emotion_caused_by(cause),
+            emotion_confidence: cause.emotion_confidence.unwrap_or(self.confidence),
             cause_turn_id: Some(cause.turn_id.clone()),
             cause_speaker: cause.speaker.clone(),
             cause_role: cause.role,

@@ -34,6 +34,7 @@ pub struct Pair {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Feeling {
     pub emotion: Emotion,
+    pub confidence: f32,
     pub bytes: Range<usize>,
 }
 

@@ -60,8 +60,7 @@ impl Mentions {
         if let Some(time) = event.timestamp.filter(|_| !event.retracted) {
             self.seen = Some(Period::stretched(self.seen, time));
         }
-        let causes = event.causes.iter().filter(|cause| self.query.emotions.contains(&event.emotion_caused_by(cause)));
-        let causes: Vec<_> = causes.collect();
+        let causes: Vec<_> = event.causes_of(|emotion| self.query.emotions.contains(&emotion)).collect();
         if causes.is_empty() || !self.query.wants(event) {
             return;
         }
@@ -137,9 +136,11 @@ mod tests {
             confidence: 1.0,
             span,
             emotion: None,
+            emotion_confidence: None,
             emotion_span: None,
         };
-        let mut event = EmotionEvent { emotion: Emotion::Anger, causes: vec![cause; 100], ..EmotionEvent::default() };
+        let causes = (0..100).map(|turn| Cause { turn_id: turn.to_string().into(), ..cause.clone() }).collect();
+        let mut event = EmotionEvent { emotion: Emotion::Anger, causes, ..EmotionEvent::default() };
         let mut mentions = Mentions::new(Query::default());
         for dialogue in 0..3 * MAX_MENTIONS / 100 {
             event.dialogue_id = Some(dialogue.to_string().into());

@@ -13,8 +13,8 @@ use crate::model::bundle::Kind;
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub name: String,
-    #[serde(default)]
-    pub kind: Kind,
+    /// `cached`, or that of the bundle that is fine-tuned, by default.
+    pub kind: Option<Kind>,
     /// A model's name on Hugging Face, a folder, a bundle, or a file of word vectors. With none, a bundle is fine-tuned.
     pub encoder: Option<PathBuf>,
     /// A bundle whose predictions a `cached` network learns, besides the labels.

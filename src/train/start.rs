@@ -35,6 +35,10 @@ impl Start {
     pub fn load(recipe: &Recipe, model: Option<&Path>) -> Result<Self> {
         let start = Self::find(recipe, model)?;
         ensure!(recipe.teacher.is_none() || start.kind == Kind::Cached, "only the cached kind learns from a teacher");
+        ensure!(
+            recipe.kind.is_none_or(|kind| kind == start.kind),
+            "the recipe names no encoder, and the bundle to fine-tune is of another kind"
+        );
         Ok(start)
     }
 
@@ -50,8 +54,8 @@ impl Start {
             return Ok(Self { pretrained, kind: manifest.kind, design, bundle: Some(bundle) });
         };
         ensure!(model.is_none(), "--model names a bundle to fine-tune, but the recipe starts from an encoder");
-        let network = recipe.network.clone();
-        let design = match recipe.kind {
+        let (network, kind) = (recipe.network.clone(), recipe.kind.unwrap_or_default());
+        let design = match kind {
             Kind::Cached => Depth::deserialize(network).map(Design::Cached),
             Kind::Pairwise => pairwise::Design::deserialize(network).map(Design::Pairwise),
             Kind::Clause => clause::Design::deserialize(network).map(Design::Clause),
@@ -64,6 +68,6 @@ impl Start {
             }
             _ => Pretrained::encoder(encoder, PIECE_TOKENS)?,
         };
-        Ok(Self { pretrained, kind: recipe.kind, design, bundle: None })
+        Ok(Self { pretrained, kind, design, bundle: None })
     }
 }

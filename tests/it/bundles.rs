@@ -115,6 +115,7 @@ fn each_cause_in_a_document_has_its_own_emotion() {
     );
     let links = clause_events(&["--emit", "causes"], REVIEW);
     assert_eq!(links.iter().map(|link| &link["emotion"]).collect_vec(), ["happiness", "anger"]);
+    assert_eq!(links[0]["emotion_confidence"], causes[0]["emotion_confidence"]);
     assert_ne!(links[0]["event_id"], links[1]["event_id"]);
 
     let reasons = run(

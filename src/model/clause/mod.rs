@@ -21,8 +21,9 @@ use super::workers::within_budget;
 use super::{Feeling, Info, Model, Pair, Pairs, Prediction, Thresholds, Usage};
 use crate::dialogue::Window;
 
-/// Keeps the event of a very long document within a Kafka record.
+/// These two keep an event within a Kafka record. A longer clause is pasted data, and no prose.
 const MAX_CAUSES: usize = 64;
+const MAX_CLAUSE_BYTES: usize = 2 << 10;
 const TEXT_BYTES_AT_ONCE: usize = 256 << 10;
 
 pub(super) struct Clause {
@@ -53,14 +54,17 @@ impl Clause {
         let strongest =
             of_clauses.iter().reduce(|best, next| if strength(next) > strength(best) { next } else { best });
         let links = reading.decide(&self.reader.design, &self.thresholds).links;
-        let surest = links.iter().k_largest_by(MAX_CAUSES, |a, b| a.confidence.total_cmp(&b.confidence));
+        let quotable =
+            links.iter().filter(|link| clauses[link.emotion].len().max(clauses[link.cause].len()) <= MAX_CLAUSE_BYTES);
+        let surest = quotable.k_largest_by(MAX_CAUSES, |a, b| a.confidence.total_cmp(&b.confidence));
         let quoted = |clause: usize| -> Range<usize> { split::quoted(text, clauses[clause].clone()) };
+        let feeling = |clause: usize| {
+            let emotion = of_clauses[clause].scores.likeliest_felt();
+            Feeling { emotion, confidence: of_clauses[clause].scores[emotion], bytes: quoted(clause) }
+        };
         let pairs = surest.sorted_by_key(|link| (link.emotion, link.cause)).map(|link| Pair {
             bytes: quoted(link.cause),
-            feeling: Some(Feeling {
-                emotion: of_clauses[link.emotion].scores.likeliest_felt(),
-                bytes: quoted(link.emotion),
-            }),
+            feeling: Some(feeling(link.emotion)),
             ..self.thresholds.pair(0, link.confidence)
         });
         Prediction { pairs: pairs.collect(), ..strongest.cloned().unwrap_or_else(Prediction::unknown) }

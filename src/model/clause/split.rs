@@ -13,6 +13,10 @@ const CONNECTIVES: [&str; 7] = ["because", "but", "although", "whereas", "cos", 
 const WEAK_CONNECTIVES: [&str; 7] = ["and", "so", "then", "which", "when", "now", "i"];
 const LONG_WORDS: usize = 16;
 const MAX_WORDS: usize = 30;
+/// A longer word, such as a tracking link, stands alone, so that it cannot crowd its neighbours out of the encoder.
+const MAX_WORD_BYTES: usize = 64;
+/// No connective opens a clause after these, as in "just because" and "nothing but".
+const LEAD_INS: [&str; 9] = ["and", "but", "just", "only", "not", "nothing", "anything", "everything", "all"];
 /// A stop after these ends no sentence.
 const TITLES: [&str; 12] = ["mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "e.g", "i.e", "eg", "ie"];
 /// A stop after these ends a sentence only before a capital.
@@ -27,11 +31,11 @@ const CLOSERS: [char; 6] = ['"', '\'', '”', '’', ')', ']'];
 /// An address whole; or a word with the punctuation after it, even where the next follows with no space.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     let address = r#"[(<"']?(?:[a-z]{2,10}://|www\.|[\w.+-]{1,64}@)\S+"#;
-    let word = r#"(?:\d[,:]\d|\.[^\s.]|[^\s,.;:!?…—])*[,.;:!?…—]*["'”’)\]]*"#;
-    Regex::new(&format!("{address}|{word}")).expect("it is fixed")
+    let word = r#"(?:\d[,:]\d|[.-][^\s.,;:!?-]|[^\s,.;:!?…—-])*[,.;:!?…—-]*["'”’)\]]*"#;
+    Regex::new(&format!(r"{address}|[:;]'?-?[()]+|{word}")).expect("it is fixed")
 });
 static MISSING_SPACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(\p{L}+\p{Ll}\.)\p{Lu}\p{Ll}*$").expect("it is fixed"));
+    LazyLock::new(|| Regex::new(r"^(\p{L}+\p{Ll}\.)\p{Lu}\p{Ll}*(?:['’]\p{Ll}+)?$").expect("it is fixed"));
 
 /// The bytes of each clause, without the punctuation between them.
 pub fn clauses(text: &str) -> Vec<Range<usize>> {
@@ -59,9 +63,11 @@ pub fn clauses(text: &str) -> Vec<Range<usize>> {
 pub(super) fn quoted(text: &str, clause: Range<usize>) -> Range<usize> {
     let is_one_of = |list: &[&str], word: &str| list.iter().any(|known| known.eq_ignore_ascii_case(word));
     let rest = match text[clause.clone()].split_once(' ') {
-        Some((first, rest)) if is_one_of(&CONNECTIVES, first) || first.eq_ignore_ascii_case("and") => {
-            rest.strip_prefix("of ").unwrap_or(rest).trim_start()
-        }
+        Some((first, rest)) if is_one_of(&CONNECTIVES, first) || first.eq_ignore_ascii_case("and") => rest
+            .strip_prefix("of ")
+            .filter(|_| is_one_of(&["because", "cos", "coz", "cuz"], first))
+            .unwrap_or(rest)
+            .trim_start(),
         _ => &text[clause.clone()],
     };
     whole_words(text, clause.end - rest.len()..clause.end)
@@ -75,14 +81,16 @@ fn unglued(word: regex::Match) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn ends_clause(word: &str, next: &str, words_so_far: usize) -> bool {
+    let is_huge = word.len().max(next.len()) > MAX_WORD_BYTES;
     let (word, lower_next) = (word.trim_end_matches(CLOSERS), next.to_lowercase());
     let at_punctuation = match word.strip_suffix('.').map(|stem| stem.trim_start_matches(['(', '"', '“'])) {
         Some(stem) => !is_abbreviation(stem, next),
-        None if word.ends_with(['-', '–']) => word.chars().all(|c| PUNCTUATION.contains(&c)),
-        None => word.ends_with(PUNCTUATION),
+        None if word.ends_with(['-', '–']) => word.ends_with("--") || word.chars().all(|c| PUNCTUATION.contains(&c)),
+        None => word.ends_with(PUNCTUATION) || word.starts_with([':', ';']),
     };
     at_punctuation
-        || (words_so_far > 1 && CONNECTIVES.contains(&&*lower_next))
+        || is_huge
+        || (CONNECTIVES.contains(&&*lower_next) && !LEAD_INS.contains(&&*word.to_lowercase()))
         || (words_so_far >= LONG_WORDS && WEAK_CONNECTIVES.contains(&&*lower_next))
         || words_so_far >= MAX_WORDS
 }
@@ -123,9 +131,24 @@ mod tests {
             ("Pros:\r\n- well-made\n- cheap — mostly - yes", "Pros|well-made|cheap|mostly|yes"),
             ("He said \"never.\" I left... angry 😡", "He said \"never.\"|I left|angry 😡"),
             ("well...it works", "well|it works"),
+            ("Disappointed because it broke", "Disappointed|because it broke"),
+            ("I hate it.It's broken.I want a refund", "I hate it|It's broken|I want a refund"),
+            ("I am furious--the lid cracked", "I am furious|the lid cracked"),
+            ("nothing but dust, and just because it was cheap", "nothing but dust|and just because it was cheap"),
+            ("so sad :( it broke :) ok", "so sad :(|it broke :)|ok"),
+            (&format!("Got {0} and it broke", "x".repeat(70)), &format!("Got|{}|and it broke", "x".repeat(70))),
             ("?!", "?!"),
         ] {
             assert_eq!(clauses(text).into_iter().map(|clause| &text[clause]).join("|"), expected);
+        }
+    }
+
+    #[test]
+    fn a_quote_drops_only_the_connective() {
+        for (text, expected) in
+            [("because of the delay", "the delay"), ("And of course it broke", "of course it broke")]
+        {
+            assert_eq!(&text[quoted(text, 0..text.len())], expected);
         }
     }
 

@@ -148,9 +148,10 @@ impl<'a> Writer<'a> {
     pub fn rows(&self, query: Query<'a>) -> impl Iterator<Item = Row> {
         let (parts, room) = &self.forms[&query.emotion];
         let (target, candidate) = (&self.turns[&*query.target.text], &self.turns[&*query.candidate().text]);
-        let target_room = target.len().min((room / 2).max(room.saturating_sub(candidate.len()))).max(1);
+        let target_room = target.len().min((room / 2).max(room.saturating_sub(candidate.len().max(1)))).max(1);
         let (targets, candidates) = (even_parts(target, target_room), even_parts(candidate, room - target_room));
-        let count = candidates.len().max(targets.len().min(TARGET_PIECES));
+        let count =
+            candidates.len().max(targets.len().min(if query.distance == 0 { usize::MAX } else { TARGET_PIECES }));
         (0..count).map(move |nth| {
             let [target, candidate] = [&targets, &candidates].map(|pieces| pieces[nth * pieces.len() / count]);
             let mut row = Row::default();
@@ -240,9 +241,12 @@ mod tests {
     fn rows_fit_and_drop_only_the_oldest_history() {
         let tokenizer = Tokenizer::new(Bundle::builtin().unwrap().file(TOKENIZER).unwrap()).unwrap();
         let design = Design { max_tokens: Some(48), ..Design::default() };
-        let config =
-            ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(64) };
-        let length = prop_oneof![4 => 0_usize..12, 1 => 12_usize..90];
+        let config = ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(256)
+        };
+        let length = prop_oneof![1 => Just(0), 2 => 1_usize..12, 2 => 12_usize..90];
         proptest!(config, |(lengths in prop::collection::vec(length, 1..8), pick: usize)| {
             // Each turn repeats its own distance, which is one token.
             let mut turns = (0..).zip(&lengths).map(|(nth, &length)| Arc::new(Turn::new(None, None, &format!("{nth} ").repeat(length))));

@@ -56,7 +56,7 @@ impl<'a> Transcript<'a> {
         for (place, event) in dialogue.events.iter().enumerate() {
             places.insert(event.turn_id.as_ref(), place);
             let link = |cause: &'a Cause| Link { turn: places.get(&Some(&cause.turn_id)).copied(), cause };
-            let own = event.causes.iter().map(link).collect_vec();
+            let own = event.causes_of_its_mood().map(link).collect_vec();
             own.iter().for_each(|link| link.turn.into_iter().for_each(|turn| cited[turn].push(&link.cause.span)));
             links.push(own);
         }

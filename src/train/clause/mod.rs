@@ -67,6 +67,12 @@ impl Learner for Clause<'_> {
     type Example = Example;
 
     fn examples<'a>(&self, sets: Vec<Set<'a, Document>>) -> Result<Vec<Set<'a, Vec<Example>>>> {
+        let too_long = sets.iter().flat_map(|set| &set.items).filter(|it| it.clauses.len() > SECTION_CLAUSES).count();
+        if too_long > 0 {
+            tracing::warn!(
+                "leaving out {too_long} documents of over {SECTION_CLAUSES} clauses; cut them up to train on them"
+            );
+        }
         let mut random = Rng::with_seed(self.bench.recipe.training.seed.into());
         let example = |document: Document| {
             let passages = Passage::all(&self.design, self.bench.tokenizer, &document.text, &document.clauses)?;
