@@ -43,7 +43,7 @@ pub struct Recipe {
 pub struct Scoring {
     /// RECCON's folds, for the `pairwise` kind.
     pub folds: Vec<u8>,
-    /// The span's threshold is the one that gives this F1 neg on the validation data.
+    /// The span's threshold is the lowest that reaches this F1 neg on the validation data.
     pub span_f1_neg: Option<f64>,
 }
 

@@ -67,9 +67,10 @@ impl<'a> Fold<'a> {
             let rated = confidences
                 .step_by(self.0.len() / 100 + 1)
                 .map(|cut| (cut, merit(self.figures(|judged| confidence(&judged.verdict) >= cut))));
-            rated.max_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0.5, |(cut, _)| cut)
+            rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map_or(0.5, |(cut, _)| cut)
         };
-        let near_goal = |it: RowFigures| scoring.span_f1_neg.map_or(it.macro_f1, |goal| -(it.neg_f1 - goal).abs());
+        // F1 neg rises with the cut and then falls again, so the lowest cut that reaches the goal is the one.
+        let near_goal = |it: RowFigures| scoring.span_f1_neg.map_or(it.macro_f1, |goal| it.neg_f1.min(goal));
         Cuts {
             entailment: best(|it| it.entailment, &|it| it.macro_f1),
             span: best(|it| it.span_confidence, &near_goal),
