@@ -48,9 +48,11 @@ pub fn run(options: Options) -> Result<()> {
             options.files.iter().map(|file| corpus::read_documents(file)).flatten_ok().try_collect()?;
         let mut reader = Reader::load(&bundle, settings.placement()?)?;
         let readings = corpus::read_with(&mut reader, &documents)?;
-        let found = readings.iter().map(|reading| reading.decide(&reader.design, &bundle.manifest.thresholds));
-        let figures =
-            [DocumentFigures::new(&documents, &found.collect_vec()), DocumentFigures::of_position_rule(&documents)];
+
+        let figures = [
+            DocumentFigures::of_readings(&documents, &readings, &reader.design, &bundle.manifest.thresholds),
+            DocumentFigures::of_position_rule(&documents),
+        ];
         let corner = format!("{} documents", documents.len());
         return write(options.format, &bundle.id(), &figures, |columns| eval::write_columns(out, &corner, columns));
     }

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::tally::mean;
 use crate::corpus::Document;
-use crate::model::clause::{Found, Link};
+use crate::model::Thresholds;
+use crate::model::clause::{Design, Found, Link, Reading};
 
 #[derive(Debug, Serialize)]
 pub struct DocumentFigures {
@@ -25,7 +26,7 @@ pub struct DocumentFigures {
 }
 
 impl DocumentFigures {
-    pub fn new(documents: &[Document], found: &[Found]) -> Self {
+    fn new(documents: &[Document], found: &[Found]) -> Self {
         let each = || documents.iter().zip(found);
         let [pair_precision, pair_recall, pair_f1] = retrieval(each().flat_map(|(gold, said)| {
             let said = said.links.iter().map(|link| (link.emotion, link.cause)).collect_vec();
@@ -54,6 +55,10 @@ impl DocumentFigures {
             cause_clause_f1,
             neutral_kept: Some(calm.collect_vec()).filter(|calm| !calm.is_empty()).map(mean),
         }
+    }
+
+    pub fn of_readings(documents: &[Document], readings: &[Reading], design: &Design, thresholds: &Thresholds) -> Self {
+        Self::new(documents, &readings.iter().map(|reading| reading.decide(design, thresholds)).collect_vec())
     }
 
     /// The baseline that reads no text: the last clause has the emotion, and is its own cause.

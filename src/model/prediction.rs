@@ -75,8 +75,7 @@ impl Thresholds {
             let bias = if emotion == Emotion::Neutral { self.neutral_bias } else { 0.0 };
             (logits[emotion as usize] + bias) / self.temperature
         };
-        let logs: Vec<_> = log_softmax(&Emotion::SCORED.map(logit)).collect();
-        let scores = Scores::from_fn(|emotion| logs[emotion as usize].exp());
+        let scores = probabilities(&Emotion::SCORED.map(logit));
         let felt = scores.likeliest_felt();
         let emotion = if scores[felt] > scores.neutral { felt } else { Emotion::Neutral };
         Prediction { emotion, scores, pairs: Vec::new() }
@@ -92,6 +91,12 @@ impl Thresholds {
         let is_cause = confidence >= if distance < FAR { self.cause } else { self.far_cause };
         Pair { distance, confidence, is_cause, bytes: 0..0, feeling: None }
     }
+}
+
+/// From a logit for each of [`Emotion::SCORED`]; all zero from a network with no emotion head, which gives none.
+pub(super) fn probabilities(logits: &[f32]) -> Scores {
+    let logs: Vec<_> = log_softmax(logits).collect();
+    Scores::from_fn(|emotion| logs.get(emotion as usize).map_or(0.0, |log| log.exp()))
 }
 
 pub(super) fn sigmoid(logit: f32) -> f32 {

@@ -65,11 +65,11 @@ fn on_all<'a>(
     sets: &[Validation<'a>],
     merit: impl Fn(&Validation<'a>, &Thresholds) -> f64,
 ) -> Thresholds {
-    best(choices, |choice| sets.iter().map(|set| merit(set, choice)).sum())
+    best(choices, |choice| sets.iter().map(|set| merit(set, choice)).sum()).unwrap_or_default()
 }
 
 /// The first of the best.
-pub fn best(choices: impl Iterator<Item = Thresholds>, merit: impl Fn(&Thresholds) -> f64) -> Thresholds {
+pub fn best<T: Copy>(choices: impl Iterator<Item = T>, merit: impl Fn(&T) -> f64) -> Option<T> {
     let rated = choices.map(|choice| (choice, merit(&choice)));
-    rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice).unwrap_or_default()
+    rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice)
 }

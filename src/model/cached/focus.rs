@@ -6,8 +6,8 @@ use itertools::Itertools;
 use super::RUN_PAIRS;
 use super::grid::Grid;
 use crate::dialogue::{Emotion, Turn, Window};
-
-use crate::model::{Session, Thresholds};
+use crate::model::Session;
+use crate::model::prediction::probabilities;
 
 /// The index of the most emotional of a text's passages, each judged alone by its vector.
 pub(super) fn most_emotional(score: &mut Session, vectors: &[Vec<f32>]) -> Result<usize> {
@@ -15,8 +15,7 @@ pub(super) fn most_emotional(score: &mut Session, vectors: &[Vec<f32>]) -> Resul
     for vectors in vectors.chunks(RUN_PAIRS) {
         let windows = vectors.iter().map(|_| Window::new(Turn::default().into(), [])).collect_vec();
         let [logits] = score.run(Grid::new(&windows).feed_with(vectors.concat()), ["emotions"])?;
-        let scores = logits.chunks(Emotion::SCORED.len()).map(|logits| Thresholds::default().decide(logits).scores);
-        strengths.extend(scores.map(|scores| scores.strength()));
+        strengths.extend(logits.chunks(Emotion::SCORED.len()).map(|logits| probabilities(logits).strength()));
     }
     Ok(strengths.into_iter().position_max_by(f32::total_cmp).unwrap_or_default())
 }

@@ -11,7 +11,7 @@ use crate::dialogue::{Scores, Turn, Window};
 use crate::model::bundle::{Bundle, TOKENIZER};
 use crate::model::layout::Layout;
 use crate::model::passages::passages;
-use crate::model::prediction::{log_softmax, sigmoid};
+use crate::model::prediction::{log_softmax, probabilities, sigmoid};
 use crate::model::runner::{ENCODE, Graphs, Placement, Runner};
 use crate::model::span::{SPAN, whole_words};
 use crate::model::tokens::{Token, Tokenizer};
@@ -204,11 +204,6 @@ impl Answer {
         let best = spans[1..].iter().max_by(|a, b| a.2.total_cmp(&b.2));
         Ok(best.map(|(first, last, score)| (first - 1, last - 1, sigmoid(score - spans[0].2))))
     }
-}
-
-fn probabilities(logits: &[f32]) -> Scores {
-    let logs = log_softmax(logits).collect_vec();
-    Scores::from_fn(|emotion| logs.get(emotion as usize).map_or(0.0, |log| log.exp()))
 }
 
 pub(super) fn mean_emotions(verdicts: &[Verdict]) -> Scores {

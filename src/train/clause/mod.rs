@@ -22,7 +22,7 @@ use crate::dialogue::Emotion;
 use crate::eval::{self, DocumentFigures};
 use crate::model::bundle::{Bundle, Files};
 use crate::model::clause::input::{self, Passage, SECTION_CLAUSES};
-use crate::model::clause::{Architecture, Design, Reader, Reading};
+use crate::model::clause::{Architecture, Design, Reader};
 use crate::model::layout::Layout;
 use crate::model::{Feed, Shapes, Thresholds};
 
@@ -52,13 +52,9 @@ impl Clause<'_> {
         Passage::feed(&passages, &Layout::new(&Passage::pieces(&passages), Shapes::Exact), self.bench.tokenizer.frame)
     }
 
-    fn figures(&self, documents: &[Document], readings: &[Reading], thresholds: &Thresholds) -> DocumentFigures {
-        DocumentFigures::new(documents, &readings.iter().map(|it| it.decide(&self.design, thresholds)).collect_vec())
-    }
-
     fn score(&self, bundle: &Bundle, documents: &[Document]) -> Result<DocumentFigures> {
         let readings = corpus::read_with(&mut Reader::load(bundle, self.bench.placement)?, documents)?;
-        Ok(self.figures(documents, &readings, &bundle.manifest.thresholds))
+        Ok(DocumentFigures::of_readings(documents, &readings, &self.design, &bundle.manifest.thresholds))
     }
 }
 
@@ -128,13 +124,17 @@ impl Learner for Clause<'_> {
     fn thresholds(&self, bundle: &Bundle, sets: &[Set<Document>]) -> Result<Thresholds> {
         let mut reader = Reader::load(bundle, self.bench.placement)?;
         let readings: Vec<_> = sets.iter().map(|set| corpus::read_with(&mut reader, &set.items)).try_collect()?;
-        let figures =
-            |choice| sets.iter().zip(&readings).map(move |(set, read)| self.figures(&set.items, read, &choice));
+        let figures = |choice| {
+            sets.iter()
+                .zip(&readings)
+                .map(move |(set, read)| DocumentFigures::of_readings(&set.items, read, &self.design, &choice))
+        };
         let choices = iproduct!([0.0, -0.5, -1.0, -1.5, 0.5], [0.5, 0.4, 0.6, 0.3, 0.7])
             .map(|(neutral_bias, cause)| Thresholds { neutral_bias, cause, ..Thresholds::default() });
         let best = super::thresholds::best(choices, |&choice| {
             figures(choice).map(|it| it.pair_f1 + it.emotion_clause_f1 / 2.0).sum()
-        });
+        })
+        .unwrap_or_default();
         for (set, it) in sets.iter().zip(figures(best)) {
             let (pair, emotion, cause) = (it.pair_f1, it.emotion_clause_f1, it.cause_clause_f1);
             let name = set.source.name();

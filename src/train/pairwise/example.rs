@@ -6,8 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::corpus::Dialogue;
-use crate::corpus::folds::{self, BALANCED_NEGATIVES};
+use crate::corpus::{Dialogue, folds};
 use crate::dialogue::Emotion;
 use crate::model::FAR;
 use crate::model::pairwise::row::{Query, Row, Writer};
@@ -56,9 +55,7 @@ impl Example {
         let length = |turn: usize| windows[turn].candidates().len();
 
         // Each row stands for as many as were left out beside it.
-        let negatives =
-            if design.balanced { Some(BALANCED_NEGATIVES) } else { set.source.negatives.filter(|_| design.fold > 1) };
-        let rows = folds::rows(dialogues, design.fold, negatives)?.into_iter().filter(|row| row.distance < size);
+        let rows = super::folds::rows(&design, set, design.fold)?.into_iter().filter(|row| row.distance < size);
         let rows = rows.filter_map(|row| match row.span.is_empty() && row.distance >= FAR {
             true => (random.f32() < design.far_share).then_some((row, design.far_share.recip())),
             false => Some((row, 1.0)),

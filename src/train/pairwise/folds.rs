@@ -13,6 +13,13 @@ use crate::eval::{Answer, RowFigures};
 use crate::model::pairwise::{Design, Judge, Verdict};
 use crate::train::data::Set;
 use crate::train::recipe::Scoring;
+use crate::train::thresholds;
+
+/// The set's rows in this fold, to train on or to score.
+pub fn rows<'a>(design: &Design, set: &'a Set<Dialogue>, fold: u8) -> Result<Vec<folds::Row<'a>>> {
+    let balanced = design.balanced.then_some(folds::BALANCED_NEGATIVES);
+    folds::rows(&set.items, fold, balanced.or(set.source.negatives.filter(|_| fold > 1)))
+}
 
 struct Judged<'a> {
     row: folds::Row<'a>,
@@ -36,9 +43,7 @@ impl<'a> Fold<'a> {
     pub fn judge(judge: &mut Judge, set: &'a Set<Dialogue>, numbers: &[u8]) -> Result<Vec<Self>> {
         let turns = set.items.iter().flat_map(|dialogue| &dialogue.turns).collect_vec();
         let windows = set.items.iter().flat_map(|dialogue| dialogue.windows(usize::MAX)).collect_vec();
-        let balanced = judge.design.balanced.then_some(folds::BALANCED_NEGATIVES);
-        let rows = |&fold: &u8| folds::rows(&set.items, fold, balanced.or(set.source.negatives.filter(|_| fold > 1)));
-        let all: Vec<_> = numbers.iter().map(rows).try_collect()?;
+        let all: Vec<_> = numbers.iter().map(|&fold| rows(&judge.design, set, fold)).try_collect()?;
         let pair = |row: &folds::Row| (row.target, row.history, row.distance);
         let distinct = all.iter().flatten().unique_by(|row| pair(row)).sorted_by_key(|row| pair(row)).collect_vec();
         tracing::info!("scoring {} pairs of {}", distinct.len(), set.source.name());
@@ -64,10 +69,8 @@ impl<'a> Fold<'a> {
     pub fn cuts(&self, scoring: &Scoring) -> Cuts {
         let best = |confidence: fn(&Verdict) -> f32, merit: &dyn Fn(RowFigures) -> f64| {
             let confidences = self.0.iter().map(|judged| confidence(&judged.verdict)).sorted_by(f32::total_cmp);
-            let rated = confidences
-                .step_by(self.0.len() / 100 + 1)
-                .map(|cut| (cut, merit(self.figures(|judged| confidence(&judged.verdict) >= cut))));
-            rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map_or(0.5, |(cut, _)| cut)
+            let merit = |&cut: &f32| merit(self.figures(|judged| confidence(&judged.verdict) >= cut));
+            thresholds::best(confidences.step_by(self.0.len() / 100 + 1), merit).unwrap_or(0.5)
         };
         // F1 neg rises with the cut and then falls again, so the lowest cut that reaches the goal is the one.
         let near_goal = |it: RowFigures| scoring.span_f1_neg.map_or(it.macro_f1, |goal| it.neg_f1.min(goal));
