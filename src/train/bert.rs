@@ -56,12 +56,17 @@ impl Bert {
             styles: p.table("embeddings.styles", [Style::COUNT as i64, config.hidden_size], 0.0, Pace::Encoder),
             positions: Table { weight: p.pretrained(POSITIONS.into(), Pace::Encoder)?, bulky: false },
             norm: p.pretrained_norm("embeddings.LayerNorm", config.layer_norm_eps)?,
-            layers: (0..layers.unwrap_or(config.num_hidden_layers))
+            layers: (0..layers.unwrap_or_else(|| pretrained.layers()))
                 .map(|index| Layer::new(p, pretrained, index))
                 .collect::<Result<_>>()?,
             heads: config.num_attention_heads,
             width: config.hidden_size,
         })
+    }
+
+    /// The two linear layers of each feed-forward block.
+    pub fn feed_layers(&self) -> impl Iterator<Item = [&Linear; 2]> {
+        self.layers.iter().map(|layer| [&layer.widen, &layer.narrow])
     }
 
     /// [tokens, width]: the mean of the last `averaged` layers. `marks` are further embeddings of each token.

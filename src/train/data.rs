@@ -25,7 +25,10 @@ impl Labelled for Dialogue {
     const PLURAL: &str = "dialogues";
 
     fn read(source: &Source) -> Result<Vec<Self>> {
-        corpus::read(&source.path, source.labels.as_deref())
+        let mut dialogues = corpus::read(&source.path, source.labels.as_deref())?;
+        dialogues.retain(|it| it.turns.iter().filter(|turn| turn.emotion.is_felt()).count() >= source.emotional_turns);
+        ensure!(!dialogues.is_empty(), "no dialogue of {} has so many emotional_turns", source.name());
+        Ok(dialogues)
     }
 
     fn text(&self) -> String {

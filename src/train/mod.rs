@@ -18,6 +18,7 @@ mod parity;
 mod pretrained;
 mod quantise;
 mod recipe;
+mod slim;
 mod start;
 mod targets;
 mod thresholds;
@@ -76,13 +77,20 @@ pub fn run(settings: &Settings, report: &mut dyn Write) -> Result<()> {
     let start = Start::load(&recipe, settings.model.as_deref())?;
     let bench = Bench { recipe: &recipe, tokenizer: &Tokenizer::new(&start.pretrained.tokenizer)?, device, placement };
 
+    let pretrained = &start.pretrained;
+    let slimmed = match start.design {
+        Design::Cached(cached::Depth { encoder_layers, feed_width: Some(width), .. }) if start.bundle.is_none() => {
+            Some(slim::slim(pretrained, encoder_layers, width.get(), &bench)?)
+        }
+        _ => None,
+    };
     tch::manual_seed(recipe.training.seed.into());
-    let (mut parameters, pretrained) = (Parameters::new(device, &start.pretrained.weights), &start.pretrained);
+    let mut parameters = Parameters::new(device, slimmed.as_ref().unwrap_or(&pretrained.weights));
     let run = Run { settings, recipe: &recipe, start: &start };
     match start.design {
         Design::Cached(depth) => {
             let network = cached::Network::new(&mut parameters, pretrained, depth)?;
-            run.train(&cached::Cached { network, bench }, &parameters, report)
+            run.train(&cached::Cached { network, pretrained, bench }, &parameters, report)
         }
         Design::Pairwise(design) => {
             let network = pairwise::Network::new(&mut parameters, pretrained, design)?;

@@ -139,12 +139,17 @@ impl<'a> Parameters<'a> {
     }
 
     /// A map with no bias that starts by changing nothing.
-    pub fn identity(&mut self, name: &str, width: i64, pace: Pace) -> Linear {
-        Linear {
-            weight: self.add(format!("{name}.weight"), &Tensor::eye(width, FLOAT), pace),
-            bias: None,
-            bulky: false,
-        }
+    pub fn identity(&mut self, name: &str, width: i64) -> Linear {
+        self.unbiased(name, &Tensor::eye(width, FLOAT))
+    }
+
+    /// A map with no bias that starts by giving zeros.
+    pub fn blank(&mut self, name: &str, inputs: i64, outputs: i64) -> Linear {
+        self.unbiased(name, &Tensor::zeros([inputs, outputs], FLOAT))
+    }
+
+    fn unbiased(&mut self, name: &str, weight: &Tensor) -> Linear {
+        Linear { weight: self.add(format!("{name}.weight"), weight, Pace::Head), bias: None, bulky: false }
     }
 
     pub fn norm(&mut self, name: &str, width: i64) -> Norm {

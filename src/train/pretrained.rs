@@ -26,11 +26,13 @@ pub struct Config {
     pub layer_norm_eps: f64,
 }
 
+/// By parameter name, in the layout of [`super::parameters`].
+pub type Weights = HashMap<String, Tensor>;
+
 pub struct Pretrained {
     pub config: Config,
     pub tokenizer: Vec<u8>,
-    /// By parameter name, in the layout of [`super::parameters`].
-    pub weights: HashMap<String, Tensor>,
+    pub weights: Weights,
     /// Only where the encoder's matrices have been through int8.
     pub input_scales: Option<InputScales>,
     /// What a bundle that it came from was trained on.
@@ -74,6 +76,12 @@ impl Pretrained {
         })
     }
 
+    /// A bundle may hold fewer than its encoder had.
+    pub fn layers(&self) -> usize {
+        let holds = |layer: &usize| self.weights.contains_key(&format!("encoder.layer.{layer}.output.dense.weight"));
+        (0..self.config.num_hidden_layers).take_while(holds).count()
+    }
+
     fn read(folder: &Path) -> Result<Self> {
         const NEEDED: &str = "it must be a BERT or RoBERTa model with GELU";
         let read = |name: &str| fs::read(folder.join(name)).with_context(|| format!("cannot read {name}"));
@@ -99,7 +107,7 @@ impl Pretrained {
 }
 
 /// Leaves out what can be no weight, such as a list of position ids.
-fn tensors(safetensors: &[u8]) -> Result<HashMap<String, Tensor>> {
+fn tensors(safetensors: &[u8]) -> Result<Weights> {
     let file = SafeTensors::deserialize(safetensors).context("its weights are not in safetensors format")?;
     let tensors = file.iter().filter_map(|(name, view)| {
         let kind = match view.dtype() {

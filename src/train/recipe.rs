@@ -79,6 +79,9 @@ pub struct Source {
     pub licence: Option<String>,
     /// How many dialogues each epoch draws; all by default.
     pub per_epoch: Option<NonZeroUsize>,
+    /// Leaves out the dialogues in which fewer turns show an emotion.
+    #[serde(default)]
+    pub emotional_turns: usize,
     /// How many non-causes RECCON's folds 2 and 3 draw for each target.
     pub negatives: Option<usize>,
     /// Whether the causes in this source are of the kind that `emocause reasons` will group.

@@ -16,8 +16,8 @@ pub struct Torch {
     inputs: HashMap<&'static str, Tensor>,
     /// 0 outside training.
     dropout: f64,
-    /// Where it is watching: the lowest and highest input of each channel of each bulky layer.
-    ranges: Option<RefCell<HashMap<String, [Tensor; 2]>>>,
+    /// Where it is watching: the input of each bulky layer.
+    watched: Option<RefCell<HashMap<String, Tensor>>>,
 }
 
 impl Torch {
@@ -25,8 +25,15 @@ impl Torch {
         Self {
             inputs: feed.into_iter().map(|(name, array)| (name, tensor(&array).to(device))).collect(),
             dropout,
-            ranges: None,
+            watched: None,
         }
+    }
+
+    /// The [tokens, channels] that go into each bulky layer, by its weight's name, as `network` runs on `feed`.
+    pub fn watch<T>(feed: Feed, device: Device, network: impl Fn(&Self) -> T) -> HashMap<String, Tensor> {
+        let watching = Self { watched: Some(RefCell::default()), ..Self::new(feed, device, 0.0) };
+        tch::no_grad(|| network(&watching));
+        watching.watched.unwrap_or_default().into_inner()
     }
 
     /// The scales that fit the inputs of the bulky layers, as `network` runs on each of `feeds`.
@@ -35,14 +42,10 @@ impl Torch {
         device: Device,
         network: impl Fn(&Self) -> T,
     ) -> InputScales {
-        let mut ranges = Some(RefCell::default());
-        for feed in feeds {
-            let watching = Self { ranges, ..Self::new(feed, device, 0.0) };
-            tch::no_grad(|| network(&watching));
-            ranges = watching.ranges;
-        }
-        let ranges = ranges.into_iter().flat_map(RefCell::into_inner);
-        ranges.map(|(name, [lowest, highest])| (name, InputScale::new(&lowest, &highest))).collect()
+        let inputs = feeds.into_iter().flat_map(|feed| Self::watch(feed, device, &network));
+        let ranges = inputs.map(|(name, input)| (name, input.aminmax(0, false))).into_grouping_map();
+        let ranges = ranges.reduce(|a, _, b| (a.0.minimum(&b.0), a.1.maximum(&b.1)));
+        ranges.into_iter().map(|(name, (lowest, highest))| (name, InputScale::new(&lowest, &highest))).collect()
     }
 
     pub fn input(&self, name: &str) -> Tensor {
@@ -76,10 +79,8 @@ impl Ops for Torch {
     }
 
     fn linear(&self, layer: &Linear, x: &Tensor) -> Tensor {
-        if let Some(ranges) = self.ranges.as_ref().filter(|_| layer.bulky) {
-            let (lowest, highest) = x.flatten(0, -2).aminmax(0, false);
-            let widen = |[low, high]: &mut [Tensor; 2]| (*low, *high) = (low.minimum(&lowest), high.maximum(&highest));
-            ranges.borrow_mut().entry(layer.weight.name.clone()).and_modify(widen).or_insert([lowest, highest]);
+        if let Some(watched) = self.watched.as_ref().filter(|_| layer.bulky) {
+            watched.borrow_mut().insert(layer.weight.name.clone(), x.flatten(0, -2));
         }
         x.linear(&layer.weight.tensor.tr(), layer.bias.as_ref().map(|bias| &bias.tensor))
     }

@@ -14,6 +14,8 @@ pub use network::{Depth, Network};
 use super::data::Set;
 use super::learner::{Bench, Learner, Outcome, cross_entropy, mean};
 use super::onnx::Storage;
+use super::parameters::Parameters;
+use super::pretrained::Pretrained;
 use super::quantise::InputScales;
 use super::targets::blurred;
 use super::torch::Torch;
@@ -31,10 +33,12 @@ use example::{Example, TurnTargets};
 const CAUSE_WEIGHT: f32 = 1.5;
 const SPAN_WEIGHT: f64 = 0.5;
 const MEANING_WEIGHT: f64 = 1.0;
+const SPACING_WEIGHT: f64 = 10.0;
 const MEANINGS_AT_ONCE: usize = 64;
 
 pub struct Cached<'a> {
     pub network: Network,
+    pub pretrained: &'a Pretrained,
     pub bench: Bench<'a>,
 }
 
@@ -64,7 +68,7 @@ impl Learner for Cached<'_> {
             })?;
             if set.source.keep_meaning {
                 tracing::info!("{}: noting what its causes mean before training", set.source.name());
-                self.anchor_meanings(&mut set.items);
+                self.anchor_meanings(&mut set.items)?;
             }
             Ok(set)
         });
@@ -120,9 +124,11 @@ impl Learner for Cached<'_> {
 }
 
 impl Cached<'_> {
-    /// Records what the untrained encoder makes of each turn that holds a cause. Training then keeps
+    /// Records what the whole untrained encoder makes of each turn that holds a cause. Training then keeps
     /// that recoverable, so causes can be grouped by meaning with no second model.
-    fn anchor_meanings(&self, examples: &mut [Vec<Example>]) {
+    fn anchor_meanings(&self, examples: &mut [Vec<Example>]) -> Result<()> {
+        let mut parameters = Parameters::new(self.bench.device, &self.pretrained.weights);
+        let whole = Self { network: Network::new(&mut parameters, self.pretrained, Depth::default())?, ..*self };
         let mut cited = examples
             .iter_mut()
             .flatten()
@@ -130,9 +136,10 @@ impl Cached<'_> {
             .filter(|turn| turn.is_cited)
             .collect_vec();
         for turns in cited.chunks_mut(MEANINGS_AT_ONCE) {
-            let meanings = tch::no_grad(|| self.encode(turns.iter().map(|turn| &turn.tokens[..]), 0.0).meanings);
+            let meanings = tch::no_grad(|| whole.encode(turns.iter().map(|turn| &turn.tokens[..]), 0.0).meanings);
             (0..).zip(turns).for_each(|(row, turn)| turn.meaning = Some(meanings.get(row)));
         }
+        Ok(())
     }
 
     fn encode<'t>(&self, turns: impl Iterator<Item = &'t [Token]>, dropout: f64) -> Encoded {
@@ -191,13 +198,13 @@ impl Cached<'_> {
         let (rows, anchors): (Vec<i64>, Vec<_>) =
             (0..).zip(targets).filter_map(|(row, turn)| Some((row, turn.meaning.as_ref()?))).unzip();
         (!rows.is_empty()).then(|| {
-            let likeness = Tensor::cosine_similarity(
-                &meanings.index_select(0, &self.bench.tensor(rows)),
-                &Tensor::stack(&anchors, 0),
-                1,
-                1e-8,
-            );
-            1.0 - likeness.mean(Kind::Float)
+            let [found, anchors] = [meanings.index_select(0, &self.bench.tensor(rows)), Tensor::stack(&anchors, 0)]
+                .map(|vectors| &vectors / vectors.norm_scalaropt_dim(2, [1], true).clamp_min(1e-8));
+            // Alone, the first term draws all meanings towards their mean, and unrelated causes are then grouped.
+            let among = |vectors: &Tensor| vectors.matmul(&vectors.tr());
+            let spacing = among(&found).mse_loss(&among(&anchors), Reduction::Mean);
+            (&found - &anchors).square().sum_dim_intlist(1, false, Kind::Float).mean(Kind::Float) / 2.0
+                + spacing * SPACING_WEIGHT
         })
     }
 }

@@ -1,5 +1,7 @@
 //! The `cached` network: MuTEC_E2E's emotion, entailment and span heads over turns that are encoded alone.
 
+use std::num::NonZeroUsize;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +27,15 @@ const HEADS: i64 = 4;
 pub struct Depth {
     /// How many of the encoder's layers to keep; all by default.
     pub encoder_layers: Option<usize>,
+    /// How many units of each layer's feed-forward block to keep; all by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feed_width: Option<NonZeroUsize>,
     pub context_layers: usize,
 }
 
 impl Default for Depth {
     fn default() -> Self {
-        Self { encoder_layers: None, context_layers: 2 }
+        Self { encoder_layers: None, feed_width: None, context_layers: 2 }
     }
 }
 
@@ -40,6 +45,7 @@ pub struct Network {
     salience: Linear,
     vector: Linear,
     token: Linear,
+    topicality: Linear,
     meaning: Linear,
 
     vector_norm: Norm,
@@ -84,7 +90,8 @@ impl Network {
             salience: p.linear("salience", bert_width, 1),
             vector: p.linear("vector", bert_width, VECTOR_WIDTH),
             token: p.linear("token", bert_width, TOKEN_WIDTH),
-            meaning: p.identity("meaning", bert_width, Pace::Encoder),
+            topicality: p.blank("topicality", bert_width, 1),
+            meaning: p.identity("meaning", bert_width),
             vector_norm: p.norm("vector_norm", VECTOR_WIDTH),
             turn: p.linear("turn", VECTOR_WIDTH, WIDTH),
             roles: p.table("roles", [ROLES as i64, WIDTH], 0.1, Pace::Head),
@@ -108,10 +115,11 @@ impl Network {
         let states = self.bert.states(ops, Vec::new(), 1);
         let pool = ops.floats("pool", 2);
         // Weighing tokens keeps one telling sentence from drowning in a long turn.
-        let weighed = ops.mul(&ops.linear(&self.vector, &states), &ops.sigmoid(&ops.linear(&self.salience, &states)));
+        let weighed =
+            |values: &O::Value, weight| ops.matmul(&pool, &ops.mul(values, &ops.sigmoid(&ops.linear(weight, &states))));
         [
-            ops.matmul(&pool, &weighed),
-            ops.linear(&self.meaning, &ops.matmul(&pool, &states)),
+            weighed(&ops.linear(&self.vector, &states), &self.salience),
+            ops.linear(&self.meaning, &weighed(&states, &self.topicality)),
             ops.linear(&self.token, &states),
         ]
     }
