@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use array::{Array, Feed, HIDDEN, Shapes};
 pub use prediction::{FAR, Feeling, Pair, Prediction, Thresholds};
@@ -46,10 +46,8 @@ pub trait Model: Send {
     fn predict(&mut self, windows: &[Window], pairs: Pairs) -> Result<Vec<Prediction>>;
 
     /// A unit vector for each text, close together for texts that mean the same.
-    /// Only `cached` networks learn these, so other kinds borrow the built-in model's.
-    fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        load(&Settings { bundle: None, device: Device::Cpu, threads: NonZeroUsize::new(self.info().threads) })?
-            .meanings(texts)
+    fn meanings(&mut self, _texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        bail!("only a cached model knows what texts mean")
     }
 
     /// Drops what was derived from a text that has been deleted or edited.

@@ -41,10 +41,6 @@ impl Model for Scripted {
         Ok(windows.iter().map(predict).collect())
     }
 
-    fn meanings(&mut self, _: &[&str]) -> Result<Vec<Vec<f32>>> {
-        unreachable!("the analyzer needs no meanings")
-    }
-
     fn time_bare(&mut self, _: &[Window]) -> Result<Duration> {
         unreachable!("the analyzer times nothing")
     }

@@ -33,10 +33,6 @@ impl Model for Gated {
         Ok(vec![Prediction { emotion: Emotion::Neutral, scores: Scores::default(), pairs: Vec::new() }; windows.len()])
     }
 
-    fn meanings(&mut self, _: &[&str]) -> anyhow::Result<Vec<Vec<f32>>> {
-        unreachable!("serve asks for no meanings")
-    }
-
     fn time_bare(&mut self, _: &[Window]) -> anyhow::Result<Duration> {
         unreachable!("serve times nothing")
     }
