@@ -17,7 +17,7 @@ use crate::model::Usage;
 
 const SECONDS: &[f64] =
     &[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300., 3600.];
-const TURNS: &[f64] = &[1., 2., 4., 8., 16., 32., 64., 128., 256., 512.];
+const TURNS: &[f64] = &[1., 2., 4., 8., 16., 32., 64., 128., 256., 512., 1024.];
 
 /// Something that happened in a transaction. It counts when that commits, so a retry does not count twice.
 #[derive(Clone, Copy, Debug)]

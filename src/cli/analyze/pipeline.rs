@@ -17,7 +17,7 @@ use crate::report::Report;
 
 pub const SHARD: ShardId = 0;
 /// Enough for the next batch to be ready as the last one ends.
-const CHANGES_AHEAD: usize = 512;
+const CHANGES_AHEAD: usize = 1024;
 /// How often time passes for the dialogues while a pipe is silent.
 const TICK: Duration = Duration::from_secs(1);
 

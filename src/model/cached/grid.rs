@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::dialogue::{Turn, Window};
 use crate::model::relation::{opening, relation, role};
 use crate::model::{Array, Feed, HIDDEN};
@@ -16,7 +18,8 @@ pub struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(windows: &'a [Window]) -> Self {
+    pub fn new(windows: impl IntoIterator<Item = &'a Window>) -> Self {
+        let windows = Vec::from_iter(windows);
         let rows = windows.len();
         let columns = windows.iter().map(|window| window.candidates().len()).max().unwrap_or(0);
         let (mut turns, mut indexes) = (Vec::new(), HashMap::new());
@@ -52,4 +55,12 @@ impl<'a> Grid<'a> {
         self.feed.push(("vectors", Array::Floats(vec![self.turns.len(), vectors.len() / self.turns.len()], vectors)));
         self.feed
     }
+}
+
+/// The indices of `windows`, with each dialogue's together and the short dialogues first.
+/// Grids that are cut from this order hold few turns twice, and little padding.
+pub(super) fn sharing_order(windows: &[Window]) -> Vec<usize> {
+    let by_opening = (0..windows.len()).into_group_map_by(|&index| windows[index].candidates().last().map(Arc::as_ptr));
+    let longest = |indices: &[usize]| indices.iter().map(|&index| windows[index].candidates().len()).max();
+    by_opening.into_values().sorted_by_cached_key(|indices| (longest(indices), indices[0])).flatten().collect()
 }

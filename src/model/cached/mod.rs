@@ -82,11 +82,14 @@ impl Model for Cached {
         }
 
         self.encoder.usage.pairs += candidates.count() as u64;
-        let runs = within_budget(windows, RUN_PAIRS, |window| window.candidates().len());
+        let order = grid::sharing_order(windows);
+        let ordered = order.iter().map(|&index| &windows[index]).collect_vec();
+        let runs = within_budget(&ordered, RUN_PAIRS, |window| window.candidates().len());
         let scored = spread(&mut self.heads, runs, |heads, run| {
             heads.score(run, pairs, &self.thresholds, &self.encoder.tokenizer)
         })?;
-        let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.into_iter().flatten().unzip();
+        let scored = order.into_iter().zip(scored.into_iter().flatten()).sorted_by_key(|&(index, _)| index);
+        let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.map(|(_, scored)| scored).unzip();
 
         let unplaced = unplaced.into_iter().flatten().collect_vec();
         let mut spans = Vec::new();
@@ -129,12 +132,12 @@ impl Heads {
     /// Every turn of `windows` must have its vector.
     fn score<'a>(
         &mut self,
-        windows: &'a [Window],
+        windows: &[&'a Window],
         wanted: Pairs,
         thresholds: &Thresholds,
         tokenizer: &Tokenizer,
     ) -> Result<Vec<(Prediction, Vec<Unplaced<'a>>)>> {
-        let grid = Grid::new(windows);
+        let grid = Grid::new(windows.iter().copied());
         let columns = grid.columns;
         let vectors = widened(grid.turns.iter().filter_map(|turn| turn.vector.get().map(|vector| &**vector)));
 
