@@ -52,8 +52,9 @@ class Measures:
         tokens, rate = map(float, re.findall(r"([\d.]+) (?:tokens|turns/s)", said))
         network = json.loads((ROOT / "models/builtin/manifest.json").read_text())["network"]
         layers = network["depth"]["encoder_layers"] or network["encoder"]["num_hidden_layers"]
-        # A layer's int8 products: four squares in attention, and two of four squares each after it.
-        multiply_adds = layers * 12 * network["encoder"]["hidden_size"] ** 2
+        width = network["encoder"]["hidden_size"]
+        # A layer's int8 products: four squares in attention, and the two of its feed-forward block.
+        multiply_adds = layers * width * (4 * width + 2 * network["depth"].get("feed_width", 4 * width))
         return {"bare": rate, "tokens": tokens, "encoder": rate * tokens * multiply_adds / 1e9}
 
     def analyze(self) -> Figures:

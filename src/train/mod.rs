@@ -155,7 +155,7 @@ impl Run<'_> {
         let models = [&self.recipe.encoder, &self.recipe.teacher].map(|path| path.as_ref()?.file_name()?.to_str());
         let settings = json!([models, origin, design, self.recipe.training]).to_string();
         let sets = train.iter().map(|Set { source, items }| {
-            format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, items))
+            format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, source.labels_only, items))
         });
         stable_hash(&sets.collect_vec().iter().chain([&settings]).map(String::as_str).collect_vec())
     }

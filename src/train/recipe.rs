@@ -84,6 +84,9 @@ pub struct Source {
     pub emotional_turns: usize,
     /// How many non-causes RECCON's folds 2 and 3 draw for each target.
     pub negatives: Option<usize>,
+    /// Keeps the teacher out of it, as for cases that the teacher gets wrong too.
+    #[serde(default)]
+    pub labels_only: bool,
     /// Whether the causes in this source are of the kind that `emocause reasons` will group.
     #[serde(default)]
     pub keep_meaning: bool,

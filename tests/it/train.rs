@@ -50,9 +50,14 @@ fn figures(bundle: &Path) -> Value {
 fn a_small_model_learns_and_scores_alike_in_int8_and_fp32() {
     let folder = tempdir().unwrap();
     write_recipe(folder.path(), WRITTEN, &written(0, 16));
-    let trained = run(&mut trainer(folder.path(), "recipe.toml", "out"), "").exited(0);
+    let slim = ["--set", "network.feed_width=512"];
+    let trained = run(trainer(folder.path(), "recipe.toml", "out").args(slim), "").exited(0);
     assert!(trained.stderr.contains("420 dialogues, after dropping 28 that are also held out"), "{}", trained.stderr);
     assert!(trained.stderr.contains(" left"), "{}", trained.stderr);
+
+    let weights = fs::read(folder.path().join("out/weights.safetensors")).unwrap();
+    let weights = safetensors::SafeTensors::deserialize(&weights).unwrap();
+    assert_eq!(weights.tensor("encoder.layer.0.output.dense.weight").unwrap().shape(), [512, 384]);
 
     let int8 = figures(&folder.path().join("out"));
     let pair_f1 = |figures: &Value| figures["pair_f1"].as_f64().unwrap();
@@ -60,7 +65,7 @@ fn a_small_model_learns_and_scores_alike_in_int8_and_fp32() {
     assert!(int8["upset_auroc"].as_f64().unwrap() > 85.0 && int8["span_f1"].as_f64().unwrap() > 55.0, "{int8}");
 
     // The checkpoint is at the end, so this only exports.
-    run(trainer(folder.path(), "recipe.toml", "out").args(["--precision", "fp32"]), "").exited(0);
+    run(trainer(folder.path(), "recipe.toml", "out").args(slim).args(["--precision", "fp32"]), "").exited(0);
     let fp32 = figures(&folder.path().join("out"));
     assert_ne!(fp32["model"], int8["model"]);
     assert!((fp32["upset_auroc"].as_f64().unwrap() - int8["upset_auroc"].as_f64().unwrap()).abs() < 1.0, "{fp32}");

@@ -57,7 +57,7 @@ impl Learner for Cached<'_> {
     fn examples<'a>(&self, sets: Vec<Set<'a, Dialogue>>) -> Result<Vec<Set<'a, Vec<Example>>>> {
         let teacher = self.bench.recipe.teacher.as_deref().map(Bundle::open).transpose()?;
         let examples = sets.into_iter().map(|set| {
-            let taught = teacher.as_ref().map(|teacher| {
+            let taught = teacher.as_ref().filter(|_| !set.source.labels_only).map(|teacher| {
                 tracing::info!("{}: asking the teacher", set.source.name());
                 validation::predict(&self.bench, teacher, &set.items)
             });
