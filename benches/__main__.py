@@ -13,7 +13,7 @@ from benches.machine import Machine
 from benches.measures import Measures, Sizes
 from benches.turns import ROOT
 
-FULL = Sizes(rounds=3, turns=5000, pairs=40, crowd=100_000, idle_seconds=5)
+FULL = Sizes(rounds=3, turns=2000, pairs=40, crowd=100_000, idle_seconds=5)
 QUICK = Sizes(rounds=1, turns=500, pairs=10, crowd=2000, idle_seconds=2)
 
 Named = TypeVar("Named", compare.Row, wide.Case)

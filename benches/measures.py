@@ -1,6 +1,7 @@
 """The measurements behind the side-by-side table. Each call takes one sample of one or more figures."""
 
 import json
+import os
 import re
 import statistics
 import time
@@ -8,6 +9,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from benches import kafka, turns
 from benches.machine import Machine, peer
@@ -50,7 +52,8 @@ class Measures:
     def bare(self) -> Figures:
         said = self.machine.output(self.machine.emocause("bench", self.file, "--bare", "--rounds", "1"))
         tokens, rate = map(float, re.findall(r"([\d.]+) (?:tokens|turns/s)", said))
-        network = json.loads((ROOT / "models/builtin/manifest.json").read_text())["network"]
+        bundle = Path(os.environ.get("EMOCAUSE_MODEL", ROOT / "models/builtin"))
+        network = json.loads((bundle / "manifest.json").read_text())["network"]
         layers = network["depth"]["encoder_layers"] or network["encoder"]["num_hidden_layers"]
         width = network["encoder"]["hidden_size"]
         # A layer's int8 products: four squares in attention, and the two of its feed-forward block.

@@ -90,6 +90,18 @@ fn negation_and_sarcasm_are_not_happiness() {
 }
 
 #[test]
+fn the_fast_model_reads_understatement() {
+    let texts = [
+        "I'm far from pleased",
+        "I was less than delighted with the repair.",
+        "Well this has hardly been a great experience",
+    ];
+    for event in analyze(&["--model", "models/fast"], &texts.map(|text| json!({"text": text}))) {
+        assert_eq!(event["emotion"], "anger", "{event}");
+    }
+}
+
+#[test]
 fn a_lone_emoji_is_read() {
     for (emotion, emoji) in [
         ("anger", &["😡", "😠", "🤬", "😡😡😡"][..]),

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::common::{analyze, emocause, lines, run};
 
-const BUNDLES: [&str; 4] = ["models/builtin", "models/permissive", "models/mutec-e2e", "models/e2e-ecpe"];
+const BUNDLES: [&str; 5] =
+    ["models/builtin", "models/fast", "models/permissive", "models/mutec-e2e", "models/e2e-ecpe"];
 
 fn dialogues() -> Vec<Dialogue> {
     let read = |file: &str| corpus::read(file.as_ref(), None).unwrap().into_iter();
@@ -154,10 +155,13 @@ fn eval_holds_the_other_bundles_to_their_figures() {
         run(emocause().args(["eval", file, "--format", "json", "--model", bundle]), "").exited(0).json_lines().remove(0)
     };
     let documents = figures("models/e2e-ecpe", "data/documents_valid.jsonl");
-    let permissive = figures("models/permissive", "data/written_valid.jsonl");
-    for (figure, least) in
-        [(&documents["pair_f1"], 60.0), (&documents["neutral_kept"], 80.0), (&permissive["pair_f1"], 62.0)]
-    {
-        assert!(figure.as_f64().unwrap() >= least, "{documents} {permissive}");
+    let [permissive, fast] = ["models/permissive", "models/fast"].map(|it| figures(it, "data/written_valid.jsonl"));
+    for (figure, least) in [
+        (&documents["pair_f1"], 60.0),
+        (&documents["neutral_kept"], 80.0),
+        (&permissive["pair_f1"], 62.0),
+        (&fast["pair_f1"], 68.0),
+    ] {
+        assert!(figure.as_f64().unwrap() >= least, "{documents} {permissive} {fast}");
     }
 }

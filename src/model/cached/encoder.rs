@@ -12,7 +12,7 @@ use itertools::Itertools;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
-use super::focus::most_emotional;
+use super::focus::{Focus, OUTBURST};
 use crate::dialogue::stable_hash;
 use crate::model::bundle::{Bundle, TOKENIZER};
 use crate::model::layout::{Layout, Piece};
@@ -48,8 +48,7 @@ pub(super) struct Encoder {
     pub tokenizer: Tokenizer,
     pub runner: Runner,
     threads: usize,
-    /// For the pieces of long texts.
-    score: Session,
+    focus: Focus,
     /// Keyed by a hash, so it holds no text.
     cache: Cache<[u8; 16], Arc<Encoded>, Bytes>,
     pub usage: Usage,
@@ -57,14 +56,16 @@ pub(super) struct Encoder {
 
 impl Encoder {
     pub fn load(bundle: &Bundle, placement: Placement) -> Result<Self> {
-        Ok(Self {
+        let mut encoder = Self {
             tokenizer: Tokenizer::new(bundle.file(TOKENIZER)?)?,
             runner: Runner::load(bundle, &ENCODE, placement)?,
             threads: placement.threads,
-            score: Session::load(bundle, SCORE, Device::Cpu)?,
+            focus: Focus { score: Session::load(bundle, SCORE, Device::Cpu)?, outburst: Vec::new() },
             cache: Cache::with_weighter(CACHE_BYTES, Bytes),
             usage: Usage::default(),
-        })
+        };
+        encoder.focus.outburst = encoder.encode(&[OUTBURST])?[0].vector.to_f32_vec();
+        Ok(encoder)
     }
 
     /// Adds to `known` every one of `texts` that it lacks.
@@ -135,12 +136,10 @@ impl Encoder {
         let encoded = pieces.chunk_by(|a, b| a.text == b.text).map(|pieces| {
             let (vectors, token_vectors): (Vec<_>, Vec<_>) = parts.by_ref().take(pieces.len()).unzip();
 
-            let focus = if pieces.len() > 1 { most_emotional(&mut self.score, &vectors)? } else { 0 };
-            // The cause may stand just before the feeling.
-            let near = focus.saturating_sub(1)..focus + 1;
+            let near = if pieces.len() > 1 { self.focus.find(&vectors)? } else { 0..=0 };
             let tokens = pieces[near.clone()].iter().flat_map(|piece| piece.tokens);
             Ok(Encoded {
-                vector: Vec::from_f32_slice(&vectors[focus]).into(),
+                vector: Vec::from_f32_slice(&vectors[*near.end()]).into(),
                 token_vectors: token_vectors[near].concat().into(),
                 token_bytes: tokens.map(|token| token.bytes.start as u32..token.bytes.end as u32).collect(),
             })

@@ -1,4 +1,7 @@
-//! Finds the part of a long turn that carries its feeling, which a mean over all of it would drown.
+//! Finds the part of a long turn that matters, which a mean over all of it would drown.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,13 +12,44 @@ use crate::dialogue::{Emotion, Turn, Window};
 use crate::model::Session;
 use crate::model::prediction::probabilities;
 
-/// The index of the most emotional of a text's passages, each judged alone by its vector.
-pub(super) fn most_emotional(score: &mut Session, vectors: &[Vec<f32>]) -> Result<usize> {
-    let mut strengths = Vec::new();
-    for vectors in vectors.chunks(RUN_PAIRS) {
-        let windows = vectors.iter().map(|_| Window::new(Turn::default().into(), [])).collect_vec();
-        let [logits] = score.run(Grid::new(&windows).feed_with(vectors.concat()), ["emotions"])?;
-        strengths.extend(logits.chunks(Emotion::SCORED.len()).map(|logits| probabilities(logits).strength()));
+/// A reply that names no cause of its own.
+pub(super) const OUTBURST: &str = "I can't believe this, I am so angry.";
+/// The strength from which a passage shows a feeling.
+const FELT: f32 = 0.4;
+
+pub(super) struct Focus {
+    pub score: Session,
+    /// The vector of [`OUTBURST`].
+    pub outburst: Vec<f32>,
+}
+
+impl Focus {
+    /// The passages that a span may lie in, each judged by its vector. The last one stands for the text.
+    pub fn find(&mut self, vectors: &[Vec<f32>]) -> Result<RangeInclusive<usize>> {
+        let (mut strengths, mut own_causes, mut blames) = (Vec::new(), Vec::new(), Vec::new());
+        for vectors in vectors.chunks(RUN_PAIRS / 3) {
+            let passages = vectors.iter().map(|_| Arc::new(Turn::default())).collect_vec();
+            let alone = passages.iter().map(|passage| Window::new(passage.clone(), []));
+            let outburst = Arc::new(Turn::default());
+            let answered = passages.iter().map(|passage| Window::new(outburst.clone(), [passage.clone()]));
+            let windows = alone.chain(answered).collect_vec();
+            let feed = Grid::new(&windows).feed_with([&vectors.concat()[..], &self.outburst].concat());
+            let [emotions, entailments] = self.score.run(feed, ["emotions", "entailments"])?;
+
+            let emotions = emotions.chunks(Emotion::SCORED.len()).take(vectors.len());
+            strengths.extend(emotions.map(|logits| probabilities(logits).strength()));
+            let (alone, answered) = entailments.as_chunks::<2>().0.split_at(vectors.len());
+            own_causes.extend(alone.iter().map(|&[own, _]| own));
+            blames.extend(answered.iter().map(|&[_, blame]| blame));
+        }
+        let highest = |values: &[f32]| values.iter().position_max_by(|a, b| a.total_cmp(b)).unwrap_or_default();
+        let (strongest, blamed) = (highest(&strengths), highest(&blames));
+        Ok(if strengths[strongest] < FELT {
+            // A calm text matters for what a later turn may blame it for.
+            blamed..=blamed
+        } else {
+            // Where the passage gives no reason itself, the cause may stand just before the feeling.
+            strongest.saturating_sub((own_causes[strongest] < 0.0).into())..=strongest
+        })
     }
-    Ok(strengths.into_iter().position_max_by(f32::total_cmp).unwrap_or_default())
 }
