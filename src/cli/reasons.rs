@@ -17,7 +17,7 @@ use super::options::{ModelOptions, duration};
 use crate::codec::{DecodeError, Decoder, Rules, file, parse_time, read_event};
 use crate::dialogue::{Emotion, Role};
 use crate::event::{EmotionEvent, Record};
-use crate::model::{self, Model, bundle};
+use crate::model::{self, Device, Model, bundle};
 use crate::reasons::{Mentions, Period, Query};
 use crate::report::{self, Report, html::Page};
 use crate::stream::{self, Kind};
@@ -119,7 +119,8 @@ impl Findings {
 
     pub fn print(self, model: &mut dyn Model, top: Option<NonZeroUsize>) -> Result<()> {
         // Only `cached` networks learn what causes mean, so other kinds borrow the built-in model.
-        let builtin = model::Settings { threads: NonZeroUsize::new(model.info().threads), ..Default::default() };
+        let builtin =
+            model::Settings { bundle: None, device: Device::Cpu, threads: NonZeroUsize::new(model.info().threads) };
         let mut borrowed = (model.info().kind != bundle::Kind::Cached).then(|| model::load(&builtin)).transpose()?;
         let model = borrowed.as_mut().map_or(model, |borrowed| &mut **borrowed);
         let style = ProgressStyle::with_template("{msg} causes {wide_bar} {pos}/{len}, {eta} left")?;
