@@ -8,6 +8,8 @@ use super::{Array, Feed, HIDDEN, Shapes};
 
 /// The longest stretch that the encoder reads at once, with the two tokens that frame it.
 pub const PIECE_TOKENS: usize = 128;
+/// About the length of row at which attention costs as much as the rest of a layer.
+const COSTLY_ROW: usize = 1024;
 
 /// A text, or one of the even parts of a long text.
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +44,7 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// Pieces packed into rows as long as the longest, each blind to the others.
-/// Pieces of equal length get a row each, with no padding at all.
+/// Pieces packed into rows, each blind to the others.
 pub struct Layout<'a> {
     pieces: &'a [Piece<'a>],
     /// Where each piece begins, counting through all rows.
@@ -54,8 +55,20 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
+    /// Rows are as long as the longest piece, so pieces of equal length get a row each, with no padding at all.
     pub fn new(pieces: &'a [Piece<'a>], shapes: Shapes) -> Self {
-        let length = shapes.length(pieces.iter().map(Piece::framed_length).max().unwrap_or(0));
+        Self::pack(pieces, shapes.length(pieces.iter().map(Piece::framed_length).max().unwrap_or(0)), shapes)
+    }
+
+    /// For training's batches of mixed lengths: rows grow where that saves more in padding than it costs in attention.
+    pub fn tight(pieces: &'a [Piece<'a>]) -> Self {
+        let shortest = Self::new(pieces, Shapes::Exact);
+        let longer = (shortest.length + 1..2 * shortest.length).map(|length| Self::pack(pieces, length, Shapes::Exact));
+        let cost = |layout: &Self| layout.size() * (COSTLY_ROW + layout.length);
+        longer.fold(shortest, |best, next| std::cmp::min_by_key(best, next, cost))
+    }
+
+    fn pack(pieces: &'a [Piece<'a>], length: usize, shapes: Shapes) -> Self {
         let mut longest_first: Vec<_> = (0..pieces.len()).collect();
         longest_first.sort_by_key(|&index| Reverse(pieces[index].framed_length()));
         let (mut filled, mut slots) = (Vec::<usize>::new(), vec![0; pieces.len()]);
@@ -116,5 +129,47 @@ impl<'a> Layout<'a> {
             ("mask", Array::Floats(vec![self.rows, 1, length, length], mask)),
             ("pool", Array::Floats(vec![pooled, size], pool)),
         ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::model::tokens::Style;
+
+    fn pieces<'a>(tokens: &'a [Token], lengths: &[usize]) -> Vec<Piece<'a>> {
+        lengths.iter().map(|&length| Piece::whole(0, &tokens[..length])).collect()
+    }
+
+    fn tokens() -> Vec<Token> {
+        vec![Token { id: 7, style: Style::Plain, bytes: 0..1 }; 80]
+    }
+
+    #[test]
+    fn longer_rows_save_padding() {
+        let tokens = tokens();
+        let pieces = pieces(&tokens, &[38, 28, 28, 18]);
+        assert_eq!(Layout::new(&pieces, Shapes::Exact).shape(), [4, 40]);
+        assert_eq!(Layout::tight(&pieces).shape(), [2, 60]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(128) })]
+
+        #[test]
+        fn each_piece_has_its_own_stretch_of_one_row(lengths in prop::collection::vec(0_usize..80, 1..20)) {
+            let tokens = tokens();
+            let pieces = pieces(&tokens, &lengths);
+            for layout in [Layout::new(&pieces, Shapes::Exact), Layout::new(&pieces, Shapes::Few), Layout::tight(&pieces)] {
+                let framed = layout.placed().map(|(_, own)| own.start - 1..=own.end).collect_vec();
+                prop_assert!(framed.iter().all(|slots| slots.start() / layout.length == slots.end() / layout.length));
+                prop_assert!(framed.iter().all(|slots| *slots.end() < layout.size()));
+                prop_assert!(framed.into_iter().flatten().all_unique());
+            }
+        }
     }
 }

@@ -26,7 +26,7 @@ use crate::model::bundle::{Bundle, Files};
 use crate::model::layout::Layout;
 use crate::model::pairwise::row::{ANSWER, Row};
 use crate::model::pairwise::{Design, Judge};
-use crate::model::{Feed, Shapes, Thresholds};
+use crate::model::{Feed, Thresholds};
 use example::Example;
 use folds::Fold;
 
@@ -39,7 +39,7 @@ pub struct Pairwise<'a> {
 impl Pairwise<'_> {
     fn feed<'r>(&self, rows: impl Iterator<Item = &'r Row>) -> Feed {
         let rows = rows.collect_vec();
-        Row::feed(&rows, &Layout::new(&Row::pieces(&rows), Shapes::Exact), self.bench.tokenizer.frame)
+        Row::feed(&rows, &Layout::tight(&Row::pieces(&rows)), self.bench.tokenizer.frame)
     }
 
     /// The end is predicted from the gold start.
