@@ -5,6 +5,7 @@ use std::path::Path;
 
 use tch::Tensor;
 
+use super::bert::Bert;
 use super::onnx::{self, Arithmetic, Onnx, Storage};
 use super::ops::Ops;
 use super::parameters::{Linear, Pace, Parameters, Table};
@@ -134,6 +135,29 @@ fn every_operation_agrees() {
             |ops, x| ops.add(x, &ops.embed(&table, &ops.indices("i", 2))),
             |batch, length| [("i", indices(&[batch, length], 9))]
         );
+    }
+}
+
+/// The expected values start the fourth token's last state, as Hugging Face's `transformers` computes it.
+#[test]
+fn bert_and_roberta_load_as_published_and_survive_int8() {
+    for (name, expected) in
+        [(MINI_LM, [-0.0887_f32, -0.0195, 0.7328, 0.193]), ("FacebookAI/roberta-base", [0.1081, 0.1377, 0.1584, 0.136])]
+    {
+        let pretrained = Pretrained::encoder(Path::new(name), 128).unwrap();
+        let bert = Bert::new(&mut Parameters::new(tch::Device::Cpu, &pretrained.weights), &pretrained, None).unwrap();
+        let tokenizer = Tokenizer::new(&pretrained.tokenizer).unwrap();
+        let feed =
+            Layout::new(&[Piece::whole(0, &tokenizer.tokens(TEXTS[2]).unwrap())], Shapes::Exact).feed(tokenizer.frame);
+        let states = bert.states(&torch(&feed), Vec::new(), 1);
+        assert_close(&[states.get(3).narrow(0, 0, 4)], &[expected.into()], 1e-3);
+
+        let scales = Torch::calibrate([feed.clone()], tch::Device::Cpu, |ops| bert.states(ops, Vec::new(), 1));
+        let graphs = Onnx::trace_encoder(Storage::Int8(&scales), &ENCODE, |ops| {
+            vec![("states", bert.states(ops, Vec::new(), 1))]
+        });
+        let found = run(&onnx::write(graphs.into()).unwrap(), ENCODE.as_stored, &feed, ["states"]);
+        assert_close(&[states], &found, 0.3);
     }
 }
 
