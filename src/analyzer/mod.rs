@@ -21,7 +21,7 @@ use crate::watch::{self, Watch};
 use events::Events;
 
 /// A batch is full at this many changes or this much text, which is some 16,000 tokens.
-const BATCH_CHANGES: usize = 1024;
+pub const BATCH_CHANGES: usize = 1024;
 const BATCH_TEXT_BYTES: usize = 64 * 1024;
 /// Turns that one call expires, so that its changelog entries fit in a transaction.
 const EXPIRED_AT_ONCE: usize = 5000;

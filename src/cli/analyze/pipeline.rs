@@ -10,19 +10,18 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::reading::Reading;
-use crate::analyzer::{Analyzer, Batch, Output, ShardId};
+use crate::analyzer::{Analyzer, BATCH_CHANGES, Batch, Output, ShardId};
 use crate::dialogue::{Change, Departure, Skip};
 use crate::event::Record;
 use crate::report::Report;
 
 pub const SHARD: ShardId = 0;
-/// Enough for the next batch to be ready as the last one ends.
-const CHANGES_AHEAD: usize = 1024;
 /// How often time passes for the dialogues while a pipe is silent.
 const TICK: Duration = Duration::from_secs(1);
 
 pub fn run(reading: Reading, analyzer: &mut Analyzer, report: &mut (dyn Report + Send), kinds: &[&str]) -> Result<()> {
-    let (change_sender, changes) = bounded(CHANGES_AHEAD);
+    // Room for the next batch to be ready as the last one ends.
+    let (change_sender, changes) = bounded(BATCH_CHANGES);
     let (output_sender, outputs) = bounded(1);
     // Not scoped: a failure must not wait for a silent pipe's next line.
     let reader = thread::spawn(move || reading.send_to(&change_sender));
@@ -58,7 +57,7 @@ fn analyse(analyzer: &mut Analyzer, changes: &Receiver<Change>, outputs: Sender<
         }
         drop(analyzer.changelog());
     }
-    for records in &analyzer.finish().chunks(CHANGES_AHEAD) {
+    for records in &analyzer.finish().chunks(BATCH_CHANGES) {
         outputs.send(Output { records: records.collect(), ..Output::default() })?;
     }
     Ok(())
