@@ -194,7 +194,7 @@ fn each_mutec_recipe_learns_and_is_scored_on_the_three_folds() {
     let small = [
         "encoder=sentence-transformers/all-MiniLM-L6-v2",
         "network.encoder_layers=1",
-        "training.epochs=1",
+        "training.epochs=2",
         "training.batch=4",
         "training.encoder_rate=5e-4",
         "training.head_rate=2e-3",
