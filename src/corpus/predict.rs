@@ -5,16 +5,17 @@ use indicatif::{ProgressBar, ProgressIterator};
 use itertools::Itertools;
 
 use super::{Dialogue, Document};
+use crate::model::batching::workers::within_budget;
 use crate::model::kinds::clause::{Reading, Scorer};
 use crate::model::{Model, Pairs, Prediction};
 
-const DIALOGUES_AT_ONCE: usize = 64;
+const TURNS_AT_ONCE: usize = 2048;
 
 /// A prediction, with all pairs, for each turn of each dialogue.
 pub fn predict(model: &mut dyn Model, dialogues: &[Dialogue], window: usize) -> Result<Vec<Prediction>> {
-    let batches = dialogues.chunks(DIALOGUES_AT_ONCE);
+    let batches = within_budget(dialogues, TURNS_AT_ONCE, |dialogue| dialogue.turns.len());
     let progress = ProgressBar::new(batches.len() as u64);
-    let predictions = batches.progress_with(progress).map(|dialogues| {
+    let predictions = batches.into_iter().progress_with(progress).map(|dialogues| {
         model.predict(&dialogues.iter().flat_map(|dialogue| dialogue.windows(window)).collect_vec(), Pairs::All)
     });
     predictions.flatten_ok().collect()

@@ -45,8 +45,9 @@ impl Validation<'_> {
 }
 
 /// Each set has an equal say. The grids are coarse, since validation sets are small.
-pub fn pick(sets: &[Validation]) -> Thresholds {
-    let decisions = iproduct!(NEUTRAL_BIASES, [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3]);
+pub fn pick(sets: &[Validation], upset_slack: Option<f64>) -> Thresholds {
+    let biases = upset_slack.map_or(NEUTRAL_BIASES.into(), |slack| vec![sensitive_bias(sets, slack)]);
+    let decisions = iproduct!(biases, [0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3]);
     let decisions = decisions.map(|(neutral_bias, cause)| Thresholds {
         neutral_bias,
         cause,
@@ -71,15 +72,19 @@ pub fn pick(sets: &[Validation]) -> Thresholds {
     on_all(temperatures, sets, Validation::log_likelihood)
 }
 
-/// Takes the lowest neutral bias whose mean upset F1 is within `slack` of the best.
-pub fn sensitive(picked: Thresholds, sets: &[Validation], slack: f64) -> Thresholds {
+/// The lowest neutral bias whose mean upset F1 is within `slack` of the best.
+fn sensitive_bias(sets: &[Validation], slack: f64) -> f32 {
     let rated = NEUTRAL_BIASES.map(|neutral_bias| {
-        let choice = Thresholds { neutral_bias, ..picked };
-        (choice, sets.iter().map(|set| set.figures(&choice).emotions.upset_f1).sum::<f64>() / sets.len() as f64)
+        let choice = Thresholds { neutral_bias, ..Thresholds::default() };
+        (neutral_bias, sets.iter().map(|set| set.figures(&choice).emotions.upset_f1).sum::<f64>() / sets.len() as f64)
     });
     let highest = rated.iter().map(|&(_, f1)| f1).fold(0.0, f64::max);
-    let close = rated.into_iter().filter(|&(_, f1)| f1 >= highest - slack).map(|(choice, _)| choice);
-    best(close, |choice| f64::from(-choice.neutral_bias)).unwrap_or(picked)
+    rated
+        .into_iter()
+        .filter(|&(_, f1)| f1 >= highest - slack)
+        .map(|(bias, _)| bias)
+        .reduce(f32::min)
+        .unwrap_or_default()
 }
 
 fn on_all<'a>(

@@ -27,8 +27,7 @@ pub fn thresholds(context: &Context, bundle: &Bundle, sets: &[Set<Dialogue>]) ->
         anyhow::Ok(Validation { dialogues: &set.items, predictions: predict(context, bundle, &set.items)? })
     });
     let judged: Vec<_> = judged.try_collect()?;
-    let thresholds = thresholds::pick(&judged);
-    let thresholds = context.recipe.upset_slack.map_or(thresholds, |it| thresholds::sensitive(thresholds, &judged, it));
+    let thresholds = thresholds::pick(&judged, context.recipe.upset_slack);
     for (set, judged) in sets.iter().zip(&judged) {
         tracing::info!("validation on {}: {}", set.source.name(), headline(&judged.figures(&thresholds)));
     }
