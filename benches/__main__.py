@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -32,6 +33,7 @@ def main() -> None:
     parser.add_argument("--wide", action="store_true", help="time each feature at two sizes instead")
     parser.add_argument("--only", metavar="ROW,...", help="the rows to measure, by the names in the first column")
     parser.add_argument("--quick", action="store_true", help="one round on small inputs, for a rough look")
+    parser.add_argument("--rounds", metavar="N", type=int, help=f"how often each figure is measured [{FULL.rounds}]")
     parser.add_argument("--data", metavar="FILE", type=Path, help="labelled JSON Lines or a RECCON file [data/*.jsonl]")
     parser.add_argument(
         "--binary", metavar="FILE", type=Path, default=ROOT / "target/release/emocause", help="another build"
@@ -46,7 +48,8 @@ def main() -> None:
         dialogues = turns.lengthened(turns.read(sorted(ROOT.glob("data/*.jsonl"))))
     with ExitStack() as stack:
         machine = Machine(options.binary.resolve(), Path(stack.enter_context(TemporaryDirectory())))
-        measures = Measures(machine, dialogues, QUICK if options.quick else FULL, stack)
+        sizes = QUICK if options.quick else FULL
+        measures = Measures(machine, dialogues, replace(sizes, rounds=options.rounds or sizes.rounds), stack)
         if options.wide:
             features = wide.Features(measures)
             table = wide.run(features, chosen(wide.cases(features), options.only), shrink=4 if options.quick else 1)

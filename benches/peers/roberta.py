@@ -120,7 +120,7 @@ class Roberta(Graph):
         return self.node("LayerNormalization", total, self.floats(1, self.width), self.floats(0, self.width))[0]
 
     def token_ids(self, texts: list[str]) -> list[list[int]]:
-        return [text.ids[:MAX_TOKENS] for text in self.tokenizer.encode_batch(texts)]
+        return [text.ids[:MAX_TOKENS] for text in self.tokenizer.encode_batch(texts, padding=None)]
 
     def scores(self, texts: list[list[int]]) -> list[list[float]]:
         """Each label's probability, for each text's token ids."""

@@ -2,28 +2,29 @@
 
 mod config;
 mod events;
+mod output;
 mod shard;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::iter::repeat;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use itertools::{Either, Itertools};
 use jiff::Timestamp;
 
 pub use config::AnalyzerConfig;
+pub use output::{NOT_FOUND, Output};
 pub use shard::{Position, Shard, ShardId};
 
-use crate::dialogue::{Change, Key, Skip, Step, Window};
-use crate::event::{Alert, EmotionEvent, Record};
-use crate::model::{Info, Model, Pairs, Prediction, Usage};
+use crate::dialogue::{Change, Step};
+use crate::event::{Alert, Record};
+use crate::model::{Info, Model, Pairs};
+use crate::threads::ahead;
 use events::Events;
-
-/// Why a delete in [`Output::not_found`] did nothing.
-pub const NOT_FOUND: &str = "no turn outside a dialogue is kept under the delete's `turn_id`; add the turn's \
-    `dialogue_id` or `feed`, or `\"standalone\": true` if it had neither and has expired";
 
 /// A batch is full at this many changes or this much text, which is some 16,000 tokens.
 pub const BATCH_CHANGES: usize = 1024;
@@ -57,25 +58,6 @@ impl Batch {
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Output {
-    /// In the order of the changes that gave them.
-    pub records: Vec<Record>,
-    /// The shard of each record that a batch gave.
-    pub owners: Vec<ShardId>,
-    /// How many emotion events each change of a batch gave.
-    pub emotion_counts: Vec<usize>,
-    /// The indexes of the events and links for turns with no ids, which all have the same `Record::key`.
-    pub nameless: BTreeSet<usize>,
-    pub skipped: Vec<Skip>,
-    /// Deletes that named only a turn id, under which no turn stands alone. See [`NOT_FOUND`].
-    pub not_found: Vec<Change>,
-    /// How many dialogues were forgotten after their idle time.
-    pub expired: usize,
-    pub usage: Usage,
-    pub model_time: Duration,
-}
-
 pub struct Analyzer {
     model: Box<dyn Model>,
     settings: AnalyzerConfig,
@@ -101,7 +83,7 @@ impl Analyzer {
     }
 
     pub fn adopt(&mut self, id: ShardId, shard: Shard) {
-        self.shards.insert(id, shard);
+        self.shards.insert(id, shard.read_by(&self.model.info().id));
     }
 
     /// To roll a shard back, release it and adopt one restored from the changelog.
@@ -148,48 +130,29 @@ impl Analyzer {
         owners: impl IntoIterator<Item = ShardId>,
         now: Timestamp,
     ) -> Result<Output> {
-        let started = Instant::now();
-        let mut predictions = self.predict(&steps)?.into_iter();
-        let mut output = Output { model_time: started.elapsed(), usage: self.model.take_usage(), ..Output::default() };
-        let model = self.model.info().id.clone();
-        let events = Events { model: &model, settings: &self.settings };
-        for (step, owner) in steps.into_iter().zip(owners) {
-            let shard = self.shards.get_mut(&owner).context("a step has lost its partition")?;
-            if let Step::Wrote { replaced: Some(old), .. } | Step::DeletedTurn { replaced: Some(old), .. } = &step {
-                self.model.forget(&old.text);
+        let Self { model, settings, shards } = self;
+        let windows = steps.iter().filter_map(Step::window).cloned().collect_vec();
+        let gone = steps.iter().filter_map(Step::dropped_turn).cloned().collect_vec();
+        let (id, mut model_time) = (model.info().id.clone(), Duration::ZERO);
+        let (events, pairs) =
+            (Events { model: &id, settings }, if settings.all_pairs { Pairs::All } else { Pairs::Causes });
+        let parts = windows.chunks(model.windows_at_once()).map(|part| {
+            let started = Instant::now();
+            model.predict(part, pairs).inspect(|_| model_time += started.elapsed())
+        });
+        let mut output = Output::default();
+        thread::scope(|scope| {
+            let parts = if parts.len() > 1 { Either::Left(ahead(scope, parts)) } else { Either::Right(parts) };
+            let mut predictions = parts.flatten_ok();
+            for (step, owner) in steps.into_iter().zip(owners) {
+                let shard = shards.get_mut(&owner).context("a step has lost its partition")?;
+                output.add(step, &mut predictions, &events, shard, now)?;
+                output.owners.resize(output.records.len(), owner);
             }
-            match step {
-                Step::Wrote { scope, key, window, origin, .. } => {
-                    let prediction = predictions.next().context("the model left a window out")?;
-                    let event = events.judged(&scope, key.as_ref(), &window, origin.as_deref(), &prediction);
-                    let earlier = window.candidates()[1..].iter().find(|turn| turn.speaker == window.target().speaker);
-                    output.publish(key.as_ref(), event, earlier.map(|turn| turn.id.as_str()), shard, now)?;
-                }
-                Step::DeletedTurn { key, turn, meta, .. } => {
-                    output.publish(Some(&key), events.turn_retracted(&key, &turn, meta), None, shard, now)?;
-                }
-                Step::DeletedDialogue { key, timestamp, meta, arrivals } => {
-                    let event = events.dialogue_retracted(&key, timestamp, meta, arrivals);
-                    output.publish(Some(&key), event, None, shard, now)?;
-                }
-                Step::Closed { key, timestamp } => shard.close(&key, timestamp, &mut output.records)?,
-                Step::LeftOut { key, turn } => {
-                    self.model.forget(&turn.text);
-                    shard.leave_out(&key, &turn.id, &mut output.records)?;
-                }
-                Step::Expired { key } => {
-                    shard.expire_history(&key, &mut output.records)?;
-                    output.expired += 1;
-                }
-                Step::NotFound(change) => {
-                    tracing::warn!("{}: {NOT_FOUND}", change.origin);
-                    output.not_found.push(*change);
-                }
-                Step::Skipped(why) => output.skipped.push(why),
-            }
-            output.owners.resize(output.records.len(), owner);
-        }
-        Ok(output)
+            anyhow::Ok(())
+        })?;
+        gone.iter().for_each(|turn| model.forget(&turn.text));
+        Ok(Output { model_time, usage: model.take_usage(), ..output })
     }
 
     /// Takes out the words that are not to be published.
@@ -203,40 +166,5 @@ impl Analyzer {
             }
         }
         output
-    }
-
-    fn predict(&mut self, steps: &[Step]) -> Result<Vec<Prediction>> {
-        let windows: Vec<Window> = (steps.iter())
-            .filter_map(|step| if let Step::Wrote { window, .. } = step { Some(window.clone()) } else { None })
-            .collect();
-        self.model.predict(&windows, if self.settings.all_pairs { Pairs::All } else { Pairs::Causes })
-    }
-}
-
-impl Output {
-    /// A few words for each change that came to nothing.
-    pub fn skip_reasons(&self) -> impl Iterator<Item = &'static str> {
-        self.skipped.iter().map(|why| why.label()).chain(self.not_found.iter().map(|_| "not found"))
-    }
-
-    fn publish(
-        &mut self,
-        key: Option<&Key>,
-        event: EmotionEvent,
-        earlier: Option<&str>,
-        shard: &mut Shard,
-        now: Timestamp,
-    ) -> Result<()> {
-        let (links, mut alerts_and_summaries): (Vec<_>, _) = (event.links().map(Record::Cause).collect(), Vec::new());
-        shard.observe(key, &event, earlier, now, &mut alerts_and_summaries)?;
-
-        let first = self.records.len();
-        self.records.push(Record::Emotion(event));
-        self.records.extend(links);
-        if key.is_none() {
-            self.nameless.extend(first..self.records.len());
-        }
-        self.records.extend(alerts_and_summaries);
-        Ok(())
     }
 }

@@ -52,6 +52,20 @@ pub enum Step {
 }
 
 impl Step {
+    /// What the model is to judge.
+    pub fn window(&self) -> Option<&Window> {
+        if let Self::Wrote { window, .. } = self { Some(window) } else { None }
+    }
+
+    /// The turn whose text is no longer kept.
+    pub fn dropped_turn(&self) -> Option<&Arc<Turn>> {
+        match self {
+            Self::Wrote { replaced, .. } | Self::DeletedTurn { replaced, .. } => replaced.as_ref(),
+            Self::LeftOut { turn, .. } => Some(turn),
+            _ => None,
+        }
+    }
+
     /// Whether it is published as an emotion event, which may be a retraction.
     pub fn gives_emotion(&self) -> bool {
         matches!(self, Self::Wrote { .. } | Self::DeletedTurn { .. } | Self::DeletedDialogue { .. })

@@ -4,10 +4,14 @@ use std::borrow::Borrow;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::iter::successors;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use half::f16;
+use itertools::Itertools;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::turn::{Place, Turn, Window};
 
@@ -72,6 +76,12 @@ impl Transcript {
         self.in_order.remove(index)
     }
 
+    pub fn forget_vectors(&mut self) {
+        for turn in self.iter().filter(|turn| turn.vector.get().is_some()).cloned().collect_vec() {
+            self.put(Arc::new(Turn { vector: OnceLock::new(), ..Turn::clone(&turn) }));
+        }
+    }
+
     /// The turn to give up first. The opening one stays, since it is a thread's root.
     pub fn oldest_spare(&self) -> Option<&Arc<Turn>> {
         self.in_order.get(1).filter(|_| self.len() > 2)
@@ -113,16 +123,23 @@ impl Transcript {
     }
 }
 
+/// This is the form for the local disk, where each turn has its vector so that it need not be encoded again.
 impl Serialize for Transcript {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.in_order.serialize(serializer)
+        let written = |vector: &[f16]| BASE64.encode(vector.iter().flat_map(|it| it.to_le_bytes()).collect_vec());
+        serializer.collect_seq(self.iter().map(|turn| (turn, turn.vector.get().map(|vector| written(vector)))))
     }
 }
 
 impl<'de> Deserialize<'de> for Transcript {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut transcript = Self::default();
-        Vec::deserialize(deserializer)?.into_iter().for_each(|turn| drop(transcript.put_restored(turn)));
+        for (turn, vector) in Vec::<(Turn, Option<String>)>::deserialize(deserializer)? {
+            if let Some(bytes) = vector.map(|it| BASE64.decode(it)).transpose().map_err(de::Error::custom)? {
+                turn.vector.get_or_init(|| bytes.as_chunks().0.iter().map(|&it| f16::from_le_bytes(it)).collect());
+            }
+            transcript.put_restored(turn);
+        }
         Ok(transcript)
     }
 }

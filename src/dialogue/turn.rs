@@ -81,7 +81,7 @@ pub struct Turn {
     /// The fingerprint of the post, which an edit may have overtaken.
     pub(super) posted: Option<u64>,
     pub(super) edits: Option<Box<Edits>>,
-    /// The model's summary of `text`. It is never stored, so state outlives a change of model.
+    /// The model's summary of `text`. It is never in the changelog, so state outlives a change of model.
     #[serde(skip)]
     pub vector: OnceLock<Box<[f16]>>,
 }

@@ -14,6 +14,11 @@ pub trait Model: Send {
     /// One prediction for each window. It does not depend on the other windows.
     fn predict(&mut self, windows: &[Window], pairs: Pairs) -> Result<Vec<Prediction>>;
 
+    /// How many windows keep it busy, where it leaves the CPU time to publish the results of the windows before them.
+    fn windows_at_once(&self) -> usize {
+        usize::MAX
+    }
+
     /// A unit vector for each text, close together for texts that mean the same.
     fn meanings(&mut self, _texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         bail!("only a cached model knows what texts mean")

@@ -9,6 +9,7 @@ use super::batching::runner::Placement;
 use super::bundle::{Bundle, Kind};
 use super::interface::{Info, Model, Pairs};
 use super::kinds::{cached, clause, pairwise};
+use super::lanes::Lanes;
 use super::onnx::device::Device;
 use super::onnx::runtime;
 use super::own_words::OwnWords;
@@ -50,7 +51,11 @@ impl Settings {
 /// Loads a bundle and warms it up.
 pub fn load(settings: &Settings) -> Result<Box<dyn Model>> {
     let bundle = settings.bundle()?;
-    Ok(Box::new(OwnWords(settings.place(|placement| load_bundle(&bundle, placement))?)))
+    let one = |placement| -> Result<Box<dyn Model>> { Ok(Box::new(OwnWords(load_bundle(&bundle, placement)?))) };
+    settings.place(|placement| match placement.device {
+        Device::Cpu => one(placement),
+        _ => Ok(Box::new(Lanes::load(placement.threads, || one(Placement { threads: 1, ..placement }))?)),
+    })
 }
 
 pub fn load_bundle(bundle: &Bundle, placement: Placement) -> Result<Box<dyn Model>> {

@@ -4,6 +4,7 @@ pub mod batching;
 pub mod bundle;
 mod interface;
 pub mod kinds;
+mod lanes;
 mod load;
 mod onnx;
 mod own_words;

@@ -17,7 +17,7 @@ use super::error::StateError;
 type Result<T> = std::result::Result<T, StateError>;
 
 /// A file of another version is dropped and built again from the changelog, so this needs no migration.
-const FILE_VERSION: u32 = 2;
+const FILE_VERSION: u32 = 3;
 
 /// Values have a table of their own, so that the tree of keys stays small and new values are appended.
 const SCHEMA: &str = "

@@ -49,6 +49,8 @@ pub struct Shard {
     alerting: Alerting,
     totals: Totals,
     saved_at: Option<Position>,
+    /// The model's id, once an analyzer has the shard.
+    model: Option<String>,
     /// The changelog's next entries. `None` where there is no changelog, so that nothing piles up unread.
     unlogged: Option<BTreeMap<Vec<u8>, Option<Vec<u8>>>>,
 }
@@ -59,12 +61,16 @@ impl Shard {
         let store = Store::open(storage, config.limits.bytes / count)?;
         let (totals, saved_at) = store.header()?.unwrap_or_default();
         let alerting = Alerting { config: config.alerting.clone(), idle: config.limits.idle };
-        Ok(Self { store, limits: config.limits, alerting, totals, saved_at, unlogged: None })
+        Ok(Self { store, limits: config.limits, alerting, totals, saved_at, model: None, unlogged: None })
     }
 
     /// From now on each change gives entries, which `take_changelog` must collect.
     pub fn with_changelog(self) -> Self {
         Self { unlogged: Some(BTreeMap::new()), ..self }
+    }
+
+    pub(super) fn read_by(self, model: &str) -> Self {
+        Self { model: Some(model.into()), ..self }
     }
 
     pub fn take_changelog(&mut self) -> impl Iterator<Item = Entry> + use<> {
@@ -232,7 +238,12 @@ impl Shard {
     }
 
     fn update<T>(&mut self, key: &Key, change: impl FnOnce(&mut DialogueState) -> T) -> Result<T> {
-        self.store.update(key, |state| self.totals.track(state, change))
+        self.store.update(key, |state| {
+            if let Some(model) = &self.model {
+                state.read_by(model);
+            }
+            self.totals.track(state, change)
+        })
     }
 
     fn update_history<T>(

@@ -1,5 +1,6 @@
 //! What the store holds under one dialogue's key.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::alerting::DialogueHistory;
@@ -15,6 +16,8 @@ pub(super) struct DialogueState {
     /// Under a deletion's key this is all there is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion: Option<Box<Deletion>>,
+    /// The id of the model that gave the turns their vectors.
+    model: CompactString,
 }
 
 /// What a dialogue can be waiting for. The numbers are stored on disk.
@@ -33,6 +36,14 @@ pub(super) enum Queue {
 }
 
 impl DialogueState {
+    /// Another model's vectors would mean nothing to this one.
+    pub fn read_by(&mut self, model: &str) {
+        if self.model != model {
+            self.model = model.into();
+            self.dialogue.iter_mut().for_each(|dialogue| dialogue.turns.forget_vectors());
+        }
+    }
+
     /// How many entries of the changelog stand for it.
     pub fn entries(&self) -> usize {
         self.dialogue.as_ref().map_or(0, |dialogue| 1 + dialogue.turns.len())

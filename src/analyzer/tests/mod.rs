@@ -13,10 +13,10 @@ use jiff::SignedDuration;
 
 use super::*;
 use crate::alerting::AlertingConfig;
-use crate::dialogue::{Action, Emotion, Limits, Role, Scores, Signal};
-use crate::event::{Alert, AlertStatus, Quote, Summary};
-use crate::model::Pair;
+use crate::dialogue::{Action, Emotion, Limits, Role, Scores, Signal, Skip, Window};
+use crate::event::{Alert, AlertStatus, EmotionEvent, Quote, Summary};
 use crate::model::bundle::{Kind, Precision};
+use crate::model::{Pair, Prediction, Usage};
 use crate::state::{Entry, Storage};
 
 struct Scripted(Info);
@@ -51,6 +51,11 @@ impl Model for Scripted {
             }
         };
         Ok(windows.iter().map(predict).collect())
+    }
+
+    /// As on a GPU, where results are published while the model works on.
+    fn windows_at_once(&self) -> usize {
+        7
     }
 
     fn time_bare(&mut self, _: &[Window]) -> Result<Duration> {

@@ -25,8 +25,9 @@ use crate::stream::context::Service;
 use crate::stream::group::Group;
 use crate::threads::locked;
 
-/// Batches are sized to take about this long, however fast the model is.
-const BATCH_TIME: Duration = Duration::from_millis(200);
+/// Under a backlog, batches are sized to take about this long, however fast the model is. In a shorter one too few turns
+/// are of equal length, which they must be to run together.
+const BATCH_TIME: Duration = Duration::from_millis(600);
 const FIRST_BATCH_RECORDS: usize = 16;
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// It bounds how much of the changelog is read again after a crash, and how long deleted text stays on disk.

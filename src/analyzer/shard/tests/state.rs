@@ -154,3 +154,16 @@ fn a_tenant_takes_over_only_what_release_0_1_0_stored_under_an_id_that_is_no_cou
         );
     }
 }
+
+#[test]
+fn a_turn_keeps_its_vector_on_disk_but_not_under_another_model() {
+    let window = |store: &mut Shard, id| apply(store, [post(id)]).iter().find_map(Step::window).unwrap().clone();
+    let mut store = shard(Limits { bytes: 1, ..LIMITS }).read_by("one");
+    let vector: Box<[_]> = [0.5, -3.0].map(half::f16::from_f32).into();
+    window(&mut store, "a").target().vector.set(vector.clone()).unwrap();
+    apply(&mut store, [within("other", post("x"))]);
+    assert_eq!(window(&mut store, "b").candidates()[1].vector.get(), Some(&vector));
+    assert_eq!(store.take_loads(), 1);
+    assert!(store.take_changelog().all(|entry| !String::from_utf8_lossy(&entry.value.unwrap()).contains("ADgAwg")));
+    assert_eq!(window(&mut store.read_by("two"), "c").candidates()[2].vector.get(), None);
+}

@@ -62,7 +62,7 @@ impl<'a> Grid<'a> {
 
 /// The indices of `windows`, with each dialogue's together and the short dialogues first.
 /// Grids that are cut from this order hold few turns twice, and little padding.
-pub(super) fn sharing_order(windows: &[Window]) -> Vec<usize> {
+pub(in crate::model) fn sharing_order(windows: &[Window]) -> Vec<usize> {
     let by_opening = (0..windows.len()).into_group_map_by(|&index| windows[index].candidates().last().map(Arc::as_ptr));
     let longest = |indices: &[usize]| indices.iter().map(|&index| windows[index].candidates().len()).max();
     by_opening.into_values().sorted_by_cached_key(|indices| (longest(indices), indices[0])).flatten().collect()
