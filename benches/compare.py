@@ -58,7 +58,10 @@ TWO_THREADS = "two_threads", "`analyze` on two threads: {two_threads:,.0f} turns
 SERVE = "serve", "`serve`: {serve:,.0f} turns/s"
 API = "api", "`api` with 32 clients: {api:,.0f} turns/s"
 BARE = "bare", "Our bare encoder: {bare:,.0f}"
-CROWD = "`serve` with {dialogues:,} dialogues of {history} turns: {crowd:,.0f} turns/s, {crowd_memory.median:,.0f} MiB"
+CROWD = (
+    "`serve` with {dialogues:,} dialogues of {history} turns: {crowd:,.0f} turns/s, "
+    "{crowd_texts.median:.2f} texts encoded for each, {crowd_memory.median:,.0f} MiB"
+)
 ROWS = [
     ratio("pairwise", ANALYZE, ("pairwise", "Pairwise RoBERTa-base with history: {pairwise:.2f}"), 500),
     ratio("quix", SERVE, ("quix", "Quix Streams with DistilRoBERTa, no causes: {quix:,.0f}"), 4),
@@ -111,6 +114,11 @@ ROWS = [
         lambda it: it["idle"],
         "1%",
         lambda it: it < 1,
+    ),
+    ratio(
+        "ceiling",
+        ("ceiling", "`analyze` with no encoder: {ceiling:,.0f} turns/s; {ceiling_two:,.0f} on two threads"),
+        ANALYZE,
     ),
     ratio("cache", ("cached", "Every other turn a canned line: {cached:,.0f} turns/s"), ANALYZE),
 ]

@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from benches import api, kafka, turns
+from benches import api, hollow, kafka, turns
 from benches.machine import Command, Machine, peer
 from benches.turns import ROOT, Dialogue, Turn
 
 Figures = dict[str, float]
 Samples = dict[str, list[float]]
 
+BUNDLE = Path(os.environ.get("EMOCAUSE_MODEL", ROOT / "models/builtin"))
 CANNED_LINES = 20
 # Each dialogue of the crowd has this many turns before any is timed.
 CROWD_HISTORY = 4
@@ -54,8 +55,7 @@ class Measures:
     def bare(self) -> Figures:
         said = self.machine.output(self.machine.emocause("bench", self.file, "--bare", "--rounds", "1"))
         tokens, rate = map(float, re.findall(r"([\d.]+) (?:tokens|turns/s)", said))
-        bundle = Path(os.environ.get("EMOCAUSE_MODEL", ROOT / "models/builtin"))
-        network = json.loads((bundle / "manifest.json").read_text())["network"]
+        network = json.loads((BUNDLE / "manifest.json").read_text())["network"]
         layers = network["depth"]["encoder_layers"] or network["encoder"]["num_hidden_layers"]
         width = network["encoder"]["hidden_size"]
         # A layer's int8 products: four squares in attention, and the two of its feed-forward block.
@@ -75,9 +75,20 @@ class Measures:
         ]
         return {"cached": self.analysed(mixed)}
 
-    def analysed(self, some: list[Turn], threads: int = 1) -> float:
+    @cached_property
+    def hollow(self) -> Path:
+        return hollow.copy(BUNDLE, self.machine.folder / "hollow")
+
+    def ceiling(self) -> Figures:
+        """Ten times the turns, since they take a tenth of the time."""
+        many = turns.first(10 * self.sizes.turns, self.dialogues)
+        counts = {"ceiling": 1, "ceiling_two": min(2, len(self.machine.cores))}
+        return {name: self.analysed(many, "--model", self.hollow, threads=count) for name, count in counts.items()}
+
+    def analysed(self, some: list[Turn], *options: str | Path, threads: int = 1) -> float:
         file = turns.write(self.machine.folder / "analysed.jsonl", some)
-        return len(some) / self.machine.seconds(self.machine.emocause("analyze", file, threads=threads), threads)
+        command = self.machine.emocause("analyze", file, *options, threads=threads)
+        return len(some) / self.machine.seconds(command, threads)
 
     @cached_property
     def package(self) -> Command:
@@ -147,18 +158,18 @@ class Measures:
 
     def crowd(self) -> Figures:
         service, waves = self.crowded
-        hits, wave = service.metric("cache_hits_total"), waves.pop(0)
+        before, wave = service.metric("cache_misses_total"), waves.pop(0)
         rate = service.rate(wave)
-        hits = service.metric("cache_hits_total") - hits
-        return {"crowd": rate, "crowd_hits": 100 * hits / len(wave), "crowd_memory": service.process.peak_mebibytes()}
+        texts = (service.metric("cache_misses_total") - before) / len(wave)
+        return {"crowd": rate, "crowd_texts": texts, "crowd_memory": service.process.peak_mebibytes()}
 
     @cached_property
     def crowded(self) -> tuple[kafka.Service, list[list[Turn]]]:
         """A service that holds the crowd, and for each round the next turn of some of its dialogues.
 
         Encoding the whole crowd would take a quarter of an hour, so only the timed dialogues have text of their own.
-        A real crowd would leave none of that in the cache, so it is dropped from there. `crowd_hits` is how often the
-        cache helped nonetheless, in a hundred turns.
+        A real crowd would leave none of that in the cache, so it is dropped from there. `crowd_texts` is how many
+        texts are then encoded for each turn.
         """
         rounds = self.sizes.rounds
         timed = [dialogue for dialogue in self.dialogues if len(dialogue) > CROWD_HISTORY]

@@ -49,7 +49,8 @@ pub(super) fn candidates(dialogue: &Dialogue) -> Vec<Vec<Blamed<'_>>> {
     speakers.collect()
 }
 
-/// The turn that is blamed most, and then the one blamed most of customers' own. A vague one counts only where all are.
+/// The turn that is blamed most of customers' own, which names the fault, and then one by an agent that is blamed more.
+/// A vague one counts only where all are.
 pub(super) fn main_causes<'a, 'm>(
     candidates: &[Blamed<'a>],
     meaning: impl Fn(&Mention) -> &'m Meaning,
@@ -59,7 +60,7 @@ pub(super) fn main_causes<'a, 'm>(
     let ranked = telling.sorted_by(|a, b| weight(b).total_cmp(&weight(a))).collect_vec();
     let main = ranked.first().copied().or(candidates.first());
     let own = ranked.iter().copied().find(|it| it.is_own()).filter(|_| main.is_some_and(|main| !main.is_own()));
-    main.into_iter().chain(own).map(|it| it.mention).collect()
+    own.into_iter().chain(main).map(|it| it.mention).collect()
 }
 
 /// What one speaker complains of in one dialogue.

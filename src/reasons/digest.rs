@@ -16,13 +16,14 @@ use super::mentions::Mentions;
 use super::period::Period;
 use super::reason::{Frame, Reason, Theme, dialogues, distinct_texts};
 use super::sorting::{Sorter, Stage};
-use super::trend::{Counts, LEVEL, Trend, judge};
+use super::trend::{Counts, Trend, judge};
 use crate::dialogue::Emotion;
 
 /// So many of a tenant's largest new reasons are offered for the catalog, if they have more than one dialogue.
 const OFFERED: usize = 100;
-/// Narrow surges get this share of the chance of a false flag, and whole reasons the rest. There are far more of them.
-const FOR_SURGES: f64 = 0.75;
+/// The chances that a report has a false narrow surge, and a false rise of a whole reason, of which there are far fewer.
+const SURGE_LEVEL: f64 = 0.065;
+const REASON_LEVEL: f64 = 0.015;
 /// A surge is flagged in each section where it has grown by half and has this many dialogues.
 const SURGE_IN_A_SECTION: usize = 5;
 
@@ -72,7 +73,7 @@ impl Mentions {
             meanings: Meanings::new(&mut encode),
             topic: self.query.topic.clone(),
             frame: &frame,
-            level: FOR_SURGES * LEVEL / tenants.len().max(1) as f64,
+            level: SURGE_LEVEL / tenants.len().max(1) as f64,
             progress: &mut progress,
         };
         let mut digest = Digest {
@@ -91,7 +92,7 @@ impl Mentions {
             tests.extend(digest.add(tenant, &themes, &no_fault));
         }
         if frame.compares {
-            let trends = judge((1.0 - FOR_SURGES) * LEVEL, &tests.iter().map(|test| test.counts).collect_vec());
+            let trends = judge(REASON_LEVEL, &tests.iter().map(|test| test.counts).collect_vec());
             tests.iter().zip(trends).for_each(|(test, trend)| test.conclude(trend, &mut digest.reasons));
         }
         digest.reasons.sort_by_key(Reason::rank);
@@ -161,7 +162,7 @@ impl Digest {
         for theme in themes {
             for (section, picks) in theme.sections() {
                 let (reason, all) = (Reason::new(theme, tenant, &picks, frame), totals[&section]);
-                let counts = Counts { own: frame.tally(&picks), all: (all.0 as f64, all.1 as f64) };
+                let counts = Counts::new(frame.tally(&picks), (all.0 as f64, all.1 as f64));
                 tests.push(Test {
                     counts,
                     reason: reason.is_some().then_some(self.reasons.len()),

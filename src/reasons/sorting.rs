@@ -14,8 +14,9 @@ use super::dialogue::{Dialogue, Mention, push_sparingly};
 use super::labels::Labeller;
 use super::meanings::{Meaning, Meanings};
 use super::reason::{Frame, Pick, Theme};
+use super::surges::surges;
 use super::themes::{Grouping, Item};
-use super::trend::trends_at;
+use super::trend::Counts;
 use super::words::Shared;
 use crate::dialogue::stable_hash;
 
@@ -131,27 +132,20 @@ impl Sorter<'_, '_> {
         if self.frame.compares {
             let whole = (rest.len() < items.len())
                 .then(|| Grouping::new(items, |done| (self.progress)(Stage::Grouping, done, items.len())));
-            self.single_out_surges(&whole.unwrap_or(grouping).nested(), wordings, &mut drafts);
+            self.single_out_surges(&whole.unwrap_or(grouping), wordings, &mut drafts);
         }
         drafts
     }
 
-    /// A small outage would drown in a broad theme, so each tight group that rises beyond chance becomes a theme.
+    /// A small outage would drown in a broad theme, so each narrow group that rises beyond chance becomes a theme.
     /// A catalog's reason keeps its members too, since its count must not depend on the period before.
-    fn single_out_surges(&self, tight: &[Vec<usize>], wordings: &[Wording], drafts: &mut Vec<Draft>) {
+    fn single_out_surges(&self, grouping: &Grouping, wordings: &[Wording], drafts: &mut Vec<Draft>) {
         let tally = |members: &[usize]| self.frame.tally(members.iter().flat_map(|&at| &wordings[at].picks));
         let all = self.frame.tally(wordings.iter().flat_map(|wording| &wording.picks));
-        let counts = tight.iter().map(|members| tally(members)).collect_vec();
-        let trends = trends_at(self.level, &counts, (all.0 as f64, all.1 as f64));
+        let counts = |members: &[usize]| Counts::new(tally(members), (all.0 as f64, all.1 as f64));
         let mut homes = vec![0; wordings.len()];
         drafts.iter().enumerate().for_each(|(home, draft)| draft.members.iter().for_each(|&at| homes[at] = home));
-        let mut taken = HashSet::<usize>::new();
-        for (surge, _) in tight.iter().zip(trends).filter(|(_, trend)| trend.is_upward()) {
-            // It is a part of a wider surge.
-            if taken.contains(&surge[0]) {
-                continue;
-            }
-            taken.extend(surge);
+        for surge in surges(grouping, self.level, counts) {
             let (own, shares) = (surge.iter().collect::<HashSet<_>>(), surge.iter().map(|&at| homes[at]).counts());
             // Where the rest of its theme has doubled too, the whole theme is the surge.
             let rises_whole = |&(&home, &share): &(&usize, &usize)| {
@@ -168,7 +162,7 @@ impl Sorter<'_, '_> {
                     drafts[home].members.retain(|at| !own.contains(at));
                 }
             }
-            drafts.push(Draft { entry: None, members: surge.clone(), surged: true });
+            drafts.push(Draft { entry: None, members: surge, surged: true });
         }
         drafts.retain(|draft| !draft.members.is_empty());
     }

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use compact_str::CompactString;
 use itertools::Itertools;
 
+use super::islands::{SEARCHED_TEXTS, islands};
 use super::linkage::{ALIKE, link};
 use super::meanings::Meaning;
 use super::vectors::{add, dot, length, products, sum, unit};
@@ -42,11 +43,11 @@ const NEAR_ENOUGH: f32 = 0.45;
 /// As many as a reader takes in. More remain where they are not related.
 const THEMES: usize = 20;
 /// The cosine between centres from which they are related.
-const RELATED: f32 = 0.6;
+const RELATED: f32 = 0.45;
 /// A merge costs the cosine that texts lose to their centre. Two centres that cost this little are one theme...
 const CHEAP: f32 = 1.5;
 /// ...and none are merged that cost more than this for each text of the input.
-const DEAR: f32 = 0.005;
+const DEAR: f32 = 0.01;
 
 /// A text and its meaning.
 pub(super) type Item<'a> = (&'a str, &'a Meaning);
@@ -97,6 +98,14 @@ impl<'a> Grouping<'a> {
         });
         let all = self.tight.iter().cloned().chain(cuts.flatten());
         all.update(|members| members.sort_unstable()).unique().collect()
+    }
+
+    /// The small groups that are least like the rest. See [`islands`].
+    pub fn islands(&self, seeds: &[Vec<usize>]) -> Vec<Vec<usize>> {
+        if !SEARCHED_TEXTS.contains(&self.items.len()) {
+            return Vec::new();
+        }
+        islands(&(0..self.items.len()).map(|at| self.own(at)).collect_vec(), seeds)
     }
 
     /// Each item is in one.

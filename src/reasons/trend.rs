@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 /// The chance that a report has a false rise.
-pub(super) const LEVEL: f64 = 0.06;
+const LEVEL: f64 = 0.06;
 /// Falls get this share of the level, on top of it.
 const FALLS: f64 = 0.2;
 /// A smaller change of a reason's share is not worth a flag, however sure it is.
@@ -31,6 +31,15 @@ pub(super) struct Counts {
     pub own: (usize, usize),
     /// Its own included.
     pub all: (f64, f64),
+    /// The higher this is, the more evidence the reason needs. It must not depend on how its dialogues fall.
+    pub handicap: f64,
+}
+
+impl Counts {
+    /// A small reason can never be very unlikely, while a real change in a large one has evidence to spare.
+    pub fn new(own: (usize, usize), all: (f64, f64)) -> Self {
+        Self { own, all, handicap: (own.0 + own.1) as f64 }
+    }
 }
 
 impl Trend {
@@ -45,15 +54,15 @@ impl Trend {
 
 /// `counts` has each reason's dialogues now and before, and `exposure` all dialogues of the two periods.
 pub fn trends(counts: &[(usize, usize)], exposure: (f64, f64)) -> Vec<Trend> {
-    trends_at(LEVEL, counts, exposure)
-}
-
-pub fn trends_at(level: f64, counts: &[(usize, usize)], exposure: (f64, f64)) -> Vec<Trend> {
-    judge(level, &counts.iter().map(|&own| Counts { own, all: exposure }).collect_vec())
+    judge(LEVEL, &counts.iter().map(|&own| Counts::new(own, exposure)).collect_vec())
 }
 
 pub(super) fn judge(level: f64, counts: &[Counts]) -> Vec<Trend> {
-    let reversed = counts.iter().map(|Counts { own, all }| Counts { own: (own.1, own.0), all: (all.1, all.0) });
+    let reversed = counts.iter().map(|&Counts { own, all, handicap }| Counts {
+        own: (own.1, own.0),
+        all: (all.1, all.0),
+        handicap,
+    });
     let (rises, falls) = (rises(level, counts), rises(FALLS * level, &reversed.collect_vec()));
     let trend = |(at, counts): (usize, &Counts)| match (rises[at], falls[at]) {
         (true, _) => Trend::upward(counts.own.1),
@@ -68,14 +77,13 @@ struct Outcome {
     reason: usize,
     before: usize,
     chance: f64,
-    /// The chance of this outcome or a more lopsided one, times the reason's size. A small reason can never be very
-    /// unlikely, so it is served first, while a real change in a large one has evidence to spare.
-    tail: f64,
+    /// The chance of this outcome or a more lopsided one, times the reason's handicap. The lowest is set aside first.
+    rank: f64,
 }
 
-fn rises(level: f64, counts: &[Counts]) -> Vec<bool> {
+pub(super) fn rises(level: f64, counts: &[Counts]) -> Vec<bool> {
     let mut outcomes = Vec::new();
-    for (reason, &Counts { own, all }) in counts.iter().enumerate() {
+    for (reason, &Counts { own, all, handicap }) in counts.iter().enumerate() {
         let others = [all.0 - own.0 as f64, all.1 - own.1 as f64].map(|others| others.max(0.0) + ASSUMED_DIALOGUES);
         // A reason that only outlasts the others is not rising.
         let [now, before] = if others[0] < others[1] { [others[0].midpoint(others[1]); 2] } else { others };
@@ -85,12 +93,12 @@ fn rises(level: f64, counts: &[Counts]) -> Vec<bool> {
             if tail > level || (total - earlier) as f64 / now < NOTABLE * earlier as f64 / before {
                 break;
             }
-            outcomes.push(Outcome { reason, before: earlier, chance, tail: tail * total as f64 });
+            outcomes.push(Outcome { reason, before: earlier, chance, rank: tail * handicap });
         }
     }
-    outcomes.sort_by(|a, b| a.tail.total_cmp(&b.tail));
+    outcomes.sort_by(|a, b| a.rank.total_cmp(&b.rank));
     let (mut rises, mut spent) = (vec![false; counts.len()], 0.0);
-    for equals in outcomes.chunk_by(|a, b| a.tail == b.tail) {
+    for equals in outcomes.chunk_by(|a, b| a.rank == b.rank) {
         spent += equals.iter().map(|outcome| outcome.chance).sum::<f64>();
         if spent > level {
             break;

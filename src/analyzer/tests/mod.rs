@@ -13,7 +13,7 @@ use jiff::SignedDuration;
 
 use super::*;
 use crate::alerting::AlertingConfig;
-use crate::dialogue::{Action, Emotion, Limits, Role, Scores, Signal, Skip, Window};
+use crate::dialogue::{Action, Emotion, Limits, Role, Scores, Signal, Window};
 use crate::event::{Alert, AlertStatus, EmotionEvent, Quote, Summary};
 use crate::model::bundle::{Kind, Precision};
 use crate::model::{Pair, Prediction, Usage};

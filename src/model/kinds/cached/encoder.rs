@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::Result;
 use half::f16;
@@ -61,9 +63,14 @@ pub(super) struct Encoder {
 
 impl Encoder {
     pub fn load(bundle: &Bundle, placement: Placement) -> Result<Self> {
+        // These two take about equally long, and are most of the time to a first result.
+        let (runner, tokenizer) = thread::scope(|scope| {
+            let tokenizer = scope.spawn(|| Tokenizer::new(bundle.file(TOKENIZER)?));
+            (Runner::load(bundle, &ENCODE, placement), tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
         let mut encoder = Self {
-            tokenizer: Tokenizer::new(bundle.file(TOKENIZER)?)?,
-            runner: Runner::load(bundle, &ENCODE, placement)?,
+            tokenizer: tokenizer?,
+            runner: runner?,
             threads: placement.threads,
             focus: Focus { score: Session::load(bundle, SCORE, Device::Cpu)?, outburst: Vec::new() },
             cache: Cache::with_weighter(CACHE_BYTES, Bytes),
