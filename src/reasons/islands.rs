@@ -14,7 +14,7 @@ use super::vectors::{dot, products, sum};
 pub(super) const SEARCHED_TEXTS: RangeInclusive<usize> = 2 * NEIGHBOURS..=30_000;
 const ISLANDS: usize = 40;
 /// An island's centre is the mean of this many texts.
-const CORE: usize = 10;
+const CORE: usize = 8;
 const NEIGHBOURS: usize = 4 * CORE;
 /// How often a centre moves to the mean of the texts that are nearest to it.
 const MOVES: usize = 2;
