@@ -57,11 +57,11 @@ impl Model for Pairwise {
             .iter()
             .zip(sizes.clone())
             .flat_map(|(history, size)| (0..size).map(move |distance| Query::of(history, distance)));
-        let spans_from = match wanted {
-            Pairs::All => 0.0,
-            Pairs::Causes => self.thresholds.cause.min(self.thresholds.far_cause),
+        let thresholds = self.thresholds;
+        let is_listed = |query: &Query, pair: &PairScores, emotions| {
+            wanted.lists(&thresholds.pair(query.distance, pair.entailment), thresholds.decide_again(emotions).emotion)
         };
-        let scored = self.scorer.score(&queries.collect_vec(), spans_from)?;
+        let scored = self.scorer.score(&queries.collect_vec(), &is_listed)?;
         self.pairs += scored.len() as u64;
         let mut rest = &scored[..];
         let predictions = sizes.zip(&readable).map(|(size, &readable)| {

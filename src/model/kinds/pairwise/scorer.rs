@@ -1,6 +1,7 @@
 //! Runs any of the paper's networks over (target, candidate) pairs.
 
 use std::ops::Range;
+use std::ptr;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -11,7 +12,7 @@ use crate::dialogue::{Scores, Turn, Window};
 use crate::model::batching::layout::Layout;
 use crate::model::batching::passages::passages;
 use crate::model::batching::runner::{ENCODE, Graphs, Placement, Runner};
-use crate::model::batching::workers::spread;
+use crate::model::batching::workers::{spread, within_budget};
 use crate::model::bundle::{Bundle, SPAN, TOKENIZER};
 use crate::model::onnx::array::Array;
 use crate::model::onnx::session::Session;
@@ -22,7 +23,11 @@ use crate::model::text::tokens::{Token, Tokenizer};
 /// The first step of the two-step model.
 pub const NAME_EMOTION: Graphs = Graphs { as_stored: "emotion.onnx", fp16: "emotion.fp16.onnx" };
 
-const ROWS_AT_ONCE: usize = 1024;
+/// Their token vectors are held until it is known which need a span.
+const PAIRS_AT_ONCE: usize = 512;
+
+/// Whether a pair's span is needed, given the pair's other scores and its target's emotions.
+pub type WantsSpan<'a> = dyn Fn(&Query, &PairScores, Scores) -> bool + 'a;
 
 /// What a network says of one pair. What it has no head for is zero.
 #[derive(Clone, Debug, Default)]
@@ -65,8 +70,8 @@ impl Scorer {
         })
     }
 
-    /// The scores of each query. The span head runs only for pairs whose entailment reaches `spans_from`.
-    pub fn score(&mut self, queries: &[Query], spans_from: f32) -> Result<Vec<PairScores>> {
+    /// The scores of each query. A target's queries must stand together.
+    pub fn score(&mut self, queries: &[Query], wants_span: &WantsSpan) -> Result<Vec<PairScores>> {
         let named = self.name_emotions(queries)?;
         let mut queries = queries.to_vec();
         for (query, emotions) in queries.iter_mut().zip(&named) {
@@ -78,7 +83,7 @@ impl Scorer {
                 self.narrow(text, tokens)?;
             }
         }
-        let mut scored = self.score_written(&writer, &queries, spans_from)?;
+        let mut scored = self.score_written(&writer, &queries, wants_span)?;
         scored.iter_mut().zip(named).for_each(|(pair, emotions)| pair.emotions = emotions);
         Ok(scored)
     }
@@ -96,40 +101,44 @@ impl Scorer {
                 .collect_vec();
             let queries = windows.iter().map(|window| Query::of(window, 0)).collect_vec();
             let writer = Writer::new(self.config, &self.tokenizer, &queries)?;
-            let scored = self.score_written(&writer, &queries, f32::INFINITY)?;
+            let scored = self.score_written(&writer, &queries, &|_, _, _| false)?;
             let strengths = scored.iter().map(|pair| pair.emotions.strength());
             *tokens = passages[strengths.position_max_by(f32::total_cmp).unwrap_or_default()].to_vec();
         }
         Ok(())
     }
 
-    /// Where a pair takes several rows, the emotion is their mean and the rest their best.
     fn score_written<'a>(
         &mut self,
         writer: &Writer<'a>,
         queries: &[Query<'a>],
-        spans_from: f32,
+        wants_span: &WantsSpan,
     ) -> Result<Vec<PairScores>> {
-        let rows =
-            queries.iter().enumerate().flat_map(|(index, &query)| writer.rows(query).map(move |row| (index, row)));
-        let mut by_query = vec![Vec::new(); queries.len()];
-        for rows in &rows.chunks(ROWS_AT_ONCE) {
+        let by_target = queries.chunk_by(|a, b| ptr::eq(a.target, b.target)).collect_vec();
+        let mut scored = Vec::new();
+        for targets in within_budget(&by_target, PAIRS_AT_ONCE, |queries| queries.len()) {
+            let queries = targets.concat();
+            let rows = queries.iter().enumerate().flat_map(|(at, &query)| writer.rows(query).map(move |row| (at, row)));
             let (owners, rows): (Vec<_>, Vec<_>) = rows.unzip();
-            for (owner, pair) in owners.into_iter().zip(self.read(&rows.iter().collect_vec(), spans_from)?) {
-                by_query[owner].push(pair);
+            let (mut of_rows, answers): (Vec<_>, Vec<_>) = self.read(&rows.iter().collect_vec())?.into_iter().unzip();
+
+            let (spanless, mut wanted) = (by_query(&queries, &owners, &of_rows), Vec::new());
+            for queries in targets {
+                let pairs = &spanless[wanted.len()..][..queries.len()];
+                let emotions = mean_emotions(pairs);
+                wanted.extend(queries.iter().zip(pairs).map(|(query, pair)| wants_span(query, pair, emotions)));
             }
+            let asked = answers.into_iter().enumerate().filter(|&(at, _)| wanted[owners[at]]);
+            let (asked, answers): (Vec<_>, Vec<_>) = asked.filter_map(|(at, answer)| Some((at, answer?))).unzip();
+            let spans = spread(&mut self.span_heads, answers, |head, answer| answer.span(head))?;
+            for (at, span) in asked.into_iter().zip(spans) {
+                let Some((first, last, confidence)) = span else { continue };
+                let (pair, tokens) = (&mut of_rows[at], &rows[at].tokens[rows[at].candidate.clone()]);
+                (pair.bytes, pair.span_confidence) = (tokens[first].bytes.start..tokens[last].bytes.end, confidence);
+            }
+            scored.extend(by_query(&queries, &owners, &of_rows));
         }
-        let scored = by_query.iter().zip(queries).map(|(of_rows, query)| {
-            let surety = |pair: &PairScores| (pair.entailment, pair.span_confidence);
-            let best = of_rows.iter().reduce(|best, next| if surety(next) > surety(best) { next } else { best });
-            let (best, text) = (best.cloned().unwrap_or_default(), &query.candidate().text);
-            PairScores {
-                emotions: mean_emotions(of_rows),
-                bytes: if best.bytes.is_empty() { 0..text.len() } else { whole_words(text, best.bytes) },
-                ..best
-            }
-        });
-        Ok(scored.collect())
+        Ok(scored)
     }
 
     /// Empty but for the two-step model.
@@ -148,7 +157,7 @@ impl Scorer {
         Ok(by_target.iter().zip(named).flat_map(|(queries, emotions)| vec![emotions; queries.len()]).collect())
     }
 
-    fn read(&mut self, rows: &[&Row], spans_from: f32) -> Result<Vec<PairScores>> {
+    fn read(&mut self, rows: &[&Row]) -> Result<Vec<(PairScores, Option<Answer>)>> {
         let (config, frame) = (self.config, self.tokenizer.frame);
         let split = |layout: &Layout, [emotions, entailments, starts, tokens, conditions]: [Vec<f32>; 5]| {
             let outputs = itertools::izip!(
@@ -162,26 +171,32 @@ impl Scorer {
             let read = outputs.map(|((piece, _), emotions, entailment, starts, tokens, conditions)| {
                 let entailment = entailment.first().map_or(0.0, |&logit| sigmoid(logit));
                 let slots = rows[piece.text].candidate.len() + 1;
-                let answer = (config.has_span_head() && entailment >= spans_from)
-                    .then(|| Answer::new(slots, config.beam.get(), starts, tokens, conditions));
+                let answer =
+                    config.has_span_head().then(|| Answer::new(slots, config.beam.get(), starts, tokens, conditions));
                 (PairScores { emotions: probabilities(emotions), entailment, ..PairScores::default() }, answer)
             });
             read.collect()
         };
         let outputs = ["emotions", "entailments", "starts", "tokens", "conditions"];
-        let read = self.encoder.run(&Row::pieces(rows), |layout| Row::inputs(rows, layout, frame), outputs, split)?;
-        let (mut scored, answers): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        let (asked, answers): (Vec<_>, Vec<_>) =
-            answers.into_iter().enumerate().filter_map(|(at, answer)| Some((at, answer?))).unzip();
-        let spans = spread(&mut self.span_heads, answers, |head, answer| answer.span(head))?;
-        for (at, span) in asked.into_iter().zip(spans) {
-            let Some((first, last, confidence)) = span else { continue };
-            let (pair, row) = (&mut scored[at], rows[at]);
-            let tokens = &row.tokens[row.candidate.clone()];
-            (pair.bytes, pair.span_confidence) = (tokens[first].bytes.start..tokens[last].bytes.end, confidence);
-        }
-        Ok(scored)
+        self.encoder.run(&Row::pieces(rows), |layout| Row::inputs(rows, layout, frame), outputs, split)
     }
+}
+
+/// Where a pair takes several rows, the emotion is their mean and the rest their best. `owners` has each row's query.
+fn by_query(queries: &[Query], owners: &[usize], of_rows: &[PairScores]) -> Vec<PairScores> {
+    let scored = queries.iter().enumerate().map(|(at, query)| {
+        let of_rows =
+            &of_rows[owners.partition_point(|&owner| owner < at)..owners.partition_point(|&owner| owner <= at)];
+        let surety = |pair: &PairScores| (pair.entailment, pair.span_confidence);
+        let best = of_rows.iter().reduce(|best, next| if surety(next) > surety(best) { next } else { best });
+        let (best, text) = (best.cloned().unwrap_or_default(), &query.candidate().text);
+        PairScores {
+            emotions: mean_emotions(of_rows),
+            bytes: if best.bytes.is_empty() { 0..text.len() } else { whole_words(text, best.bytes) },
+            ..best
+        }
+    });
+    scored.collect()
 }
 
 impl Answer {

@@ -48,7 +48,8 @@ impl<'a> Fold<'a> {
         let distinct = all.iter().flatten().unique_by(|row| pair(row)).sorted_by_key(|row| pair(row)).collect_vec();
         tracing::info!("scoring {} pairs of {}", distinct.len(), set.source.name());
         let queries = distinct.iter().map(|row| row.query(&windows, turns[row.target].emotion)).collect_vec();
-        let scored: HashMap<_, _> = distinct.into_iter().map(pair).zip(scorer.score(&queries, 0.0)?).collect();
+        let scored: HashMap<_, _> =
+            distinct.into_iter().map(pair).zip(scorer.score(&queries, &|_, _, _| true)?).collect();
         let judged = |row: &folds::Row<'a>| Judged {
             row: *row,
             emotion: turns[row.target].emotion,
