@@ -94,13 +94,16 @@ class Measures:
     def package(self) -> Command:
         """It is a release build of its own, so it is made only for the rows that need it."""
         subprocess.check_call([sys.executable, "-m", "pip", "install", "--quiet", ROOT / "python"], stdout=sys.stderr)
-        return [sys.executable, "-m", "benches.package", self.file]
+        return [sys.executable, "-m", "benches.package"]
+
+    def packaged(self, file: Path, form: str) -> float:
+        return float(self.machine.output([*self.package, file, form]))
 
     def python(self) -> Figures:
-        return {"python": float(self.machine.output([*self.package, "dicts"]))}
+        return {"python": self.packaged(self.file, "dicts")}
 
     def frame(self) -> Figures:
-        return {"frame": float(self.machine.output([*self.package, "frame"]))}
+        return {"frame": self.packaged(self.file, "frame")}
 
     def pairwise(self) -> Figures:
         return {"pairwise": float(self.machine.output(peer("pairwise", self.file, str(self.sizes.pairs))))}

@@ -10,13 +10,15 @@ from functools import cached_property, partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from benches import avro, turns
+from benches import api, avro, turns
 from benches.measures import CANNED_LINES, Measures
 from benches.turns import ROOT, Turn
 from benches.vendors import VENDORS, Record
 
 HEAD = "| Case | Unit | Small | Seconds | Ten times | Seconds | Growth | Units/s |\n|---|---|--:|--:|--:|--:|--:|--:|"
 DIALOGUE_TURNS = 10
+CATALOG: list[str | Path] = ["--catalog", ROOT / "benches/data/thread_catalog.toml"]
+SECOND_DAY: list[str | Path] = ["--since", "2027-01-02T00:00:00Z", "--until", "2027-01-03T00:00:00Z"]
 PRIVATE = " Card 4111 1111 1111 1111, ann@example.com, +1 (415) 555-0132, order 48211937 of 2027-01-31."
 
 
@@ -81,7 +83,7 @@ class Features:
     def mapping(self, name: str, count: int) -> float:
         return self.run("analyze", self.file(map(VENDORS[name], self.canned(count))), "--mapping", name)
 
-    def reasons(self, count: int) -> float:
+    def reasons(self, options: list[str | Path], count: int) -> float:
         """Each event has a cause of its own, which must be encoded and grouped."""
         said = self.machine.output(self.machine.emocause("analyze", self.file(self.lines[:1]), "--all-pairs"))
         event = json.loads(said) | {"emotion": "anger", "role": "customer"}
@@ -90,10 +92,26 @@ class Features:
         for index, text in enumerate(islice(cycle(self.texts), count)):
             quote = " ".join(text.split()[:8])
             span = {"start": 0, "end": len(quote), "text": quote}
-            events.append(
-                event | {"event_id": str(index), "dialogue_id": str(index), "causes": [cause | {"span": span}]}
-            )
-        return self.run("reasons", self.file(events))
+            own = {
+                "event_id": str(index),
+                "dialogue_id": str(index),
+                "timestamp": f"2027-01-0{1 + index % 2}T12:00:00Z",
+            }
+            events.append(event | own | {"causes": [cause | {"span": span}]})
+        return self.run("reasons", self.file(events), *options)
+
+    def alerts(self, count: int) -> float:
+        rules = ["name=upset", "name=press phrase=journalist", "name=waiting waiting=5m"]
+        options = (f"--alert-rule={rule}" for rule in rules)
+        return self.run("analyze", self.file(self.canned(count)), "--emit", "alerts,summaries", *options)
+
+    def http(self, count: int) -> float:
+        said = list(turns.canned(count // DIALOGUE_TURNS, DIALOGUE_TURNS, self.lines, at_once=1))
+        with api.served(self.machine, "api") as server:
+            return count / server.rate([said[at : at + DIALOGUE_TURNS] for at in range(0, count, DIALOGUE_TURNS)])
+
+    def python(self, form: str, count: int) -> float:
+        return count / self.measures.packaged(self.file(self.canned(count)), form) - self.start
 
     def evaluation(self, dialogues: int) -> float:
         labelled = (ROOT / "data/written_train.jsonl").read_text().splitlines()
@@ -143,7 +161,12 @@ def cases(features: Features) -> list[Case]:
         *(Case(f"avro-{codec}", *canned, partial(features.avro_file, codec)) for codec in ("snappy", "zstandard")),
         *(Case(name, *canned, partial(features.mapping, name)) for name in VENDORS),
         Case("masking", *canned, features.masking),
-        Case("reasons", "causes", 600, features.reasons),
+        Case("alerts", *canned, features.alerts),
+        Case("reasons", "causes", 600, partial(features.reasons, [])),
+        Case("reasons-catalog", "causes", 600, partial(features.reasons, CATALOG)),
+        Case("reasons-trend", "causes", 600, partial(features.reasons, SECOND_DAY)),
+        Case("api", *canned, features.http),
+        *(Case(f"python-{form}", *canned, partial(features.python, form)) for form in ("dicts", "frame")),
         Case("eval", "dialogues", 40, features.evaluation),
         Case("serve", *canned, partial(features.serve, [])),
         Case("serve-keyed", *canned, partial(features.serve, ["--keyed"])),

@@ -104,7 +104,9 @@ def main() -> None:
     ]
     films = [line for _, line in translations.xed_pairs(data)]
     sentences = [sentence for pair in translations.tatoeba_pairs(data) for sentence in pair]
-    (out / "vocabulary.txt").write_text("\n".join([*english, *multilingual, *real, *films, *sentences]), encoding="utf-8")
+    (out / "vocabulary.txt").write_text(
+        "\n".join([*english, *multilingual, *real, *films, *sentences]), encoding="utf-8"
+    )
 
 
 if __name__ == "__main__":
