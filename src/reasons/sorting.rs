@@ -20,6 +20,9 @@ use super::trend::Counts;
 use super::words::Shared;
 use crate::dialogue::stable_hash;
 
+/// A few dialogues often double by chance, but seldom grow by this factor.
+const SOARED: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Stage {
     Encoding,
@@ -147,11 +150,11 @@ impl Sorter<'_, '_> {
         drafts.iter().enumerate().for_each(|(home, draft)| draft.members.iter().for_each(|&at| homes[at] = home));
         for surge in surges(grouping, self.level, counts) {
             let (own, shares) = (surge.iter().collect::<HashSet<_>>(), surge.iter().map(|&at| homes[at]).counts());
-            // Where the rest of its theme has doubled too, the whole theme is the surge.
+            // Where the rest of its theme has soared too, the whole theme is the surge.
             let rises_whole = |&(&home, &share): &(&usize, &usize)| {
                 let (now, before) =
                     tally(&drafts[home].members.iter().copied().filter(|at| !own.contains(at)).collect_vec());
-                2 * share > surge.len() && now >= 2 * before && now * all.1 >= 2 * before * all.0
+                2 * share > surge.len() && now >= SOARED * before && now * all.1 >= SOARED * before * all.0
             };
             if let Some((&home, _)) = shares.iter().find(rises_whole) {
                 drafts[home].surged = true;

@@ -200,7 +200,7 @@ fn csv_has_every_dialogue_with_its_main_reason_first() {
     let of = |id: &str, column: &str| {
         rows.iter().filter(|row| row["dialogue_id"] == id).map(|row| row[column].clone()).collect_vec()
     };
-    assert_eq!(of("two", "quote"), ["We never give refunds", "my parcel is lost"]);
+    assert_eq!(of("two", "quote"), ["my parcel is lost", "We never give refunds"]);
     assert_eq!(of("vague", "reason_id"), ["no-fault"]);
     assert!(of("'=1+1", "quote")[0].starts_with("'=") && rows.len() == 7);
     assert!(table(&["--top", "1"], &events).iter().map(|row| &row["reason_id"]).all_equal());
