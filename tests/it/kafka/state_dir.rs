@@ -67,6 +67,24 @@ fn a_folder_that_is_old_damaged_deleted_or_anothers_loses_nothing() {
 }
 
 #[test]
+fn a_folder_that_is_deleted_during_a_restore_loses_nothing() {
+    let (scene, turns) = (Scene::new(1), chats(300, 2));
+    serve_rest(&scene, &turns[..500], 0).stop();
+    fs::remove_dir_all(&scene.state_dir).unwrap();
+    let mut instance = scene.serve(&CRAMPED);
+    // A pause between looks could miss the whole restore.
+    while scene.state_files().is_empty() {
+        assert!(!instance.has_ended());
+    }
+    instance.signal("STOP");
+    fs::remove_dir_all(&scene.state_dir).unwrap();
+    instance.signal("CONT");
+    scene.send(&turns[500..]);
+    assert_as_analyzed(&scene.events("emotions", turns.len()), &turns);
+    assert!(instance.stop().contains("reading all of"));
+}
+
+#[test]
 fn a_copy_that_has_missed_a_tombstone_is_not_trusted() {
     let scene = Scene::new(1);
     scene.create("state", 1, &[&EAGER_COMPACTION[..4], &[("delete.retention.ms", "1000")]].concat());

@@ -11,7 +11,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message as _, Offset};
 
-use super::partition::{Located, PartitionRestore};
+use super::partition::{Located, Opened, PartitionRestore};
 use crate::kafka::error::{error_text, is_denial, skips_records};
 use crate::kafka::metadata::{Reader, list_offsets};
 use crate::kafka::record::Partition;
@@ -82,7 +82,10 @@ impl ChangelogReader {
         for located in std::mem::take(&mut self.waiting) {
             let is_readable = readable.get(&located.changelog).is_some_and(|&end| end >= located.extent.end);
             match if is_readable { self.service.storage(located.changelog.index)? } else { None } {
-                Some(storage) => self.start(PartitionRestore::open(&self.service, located, storage)?)?,
+                Some(storage) => match PartitionRestore::open(&self.service, located, storage)? {
+                    Opened::Reading(restore) => self.start(*restore)?,
+                    Opened::Discarded(located) => self.waiting.push(located),
+                },
                 None => self.waiting.push(located),
             }
         }
@@ -119,7 +122,7 @@ impl ChangelogReader {
                     if let Err(error) = restore.apply(&entry, record.offset())
                         && let Some(restore) = self.stop(record.partition())?
                     {
-                        self.start(restore.start_over(&self.service, error)?)?;
+                        self.waiting.push(restore.start_over(error)?);
                     }
                 }
                 // Compaction and markers leave gaps in the offsets, so only the broker can say where the end is.
@@ -145,7 +148,7 @@ impl ChangelogReader {
     fn finish(&mut self, mut restore: PartitionRestore) -> Result<()> {
         match restore.verify_and_save() {
             Ok(()) => restore.complete(&self.service, &self.group),
-            Err(error) => self.start(restore.start_over(&self.service, error)?),
+            Err(error) => restore.start_over(error).map(|located| self.waiting.push(located)),
         }
     }
 }

@@ -81,7 +81,14 @@ impl OffsetFinder {
         let changelog = self.changelog_of(&request.partition);
         request.progressed_at = Instant::now();
         // If the next step has ended, it has reported why.
-        let _ = next_step.send(Located { request, committed, offset, extent: extents[&changelog].clone(), changelog });
+        let _ = next_step.send(Located {
+            request,
+            committed,
+            offset,
+            extent: extents[&changelog].clone(),
+            changelog,
+            restarts: 0,
+        });
         Ok(())
     }
 

@@ -17,6 +17,9 @@ use crate::stream::group::{Group, disagreement};
 use crate::stream::offset_metadata::{OffsetMetadata, ReadStatus};
 use crate::stream::runtime::processor::Restored;
 
+/// A copy may be stale and its folder then be deleted. More failures mean that the disk or the changelog is at fault.
+const MAX_RESTARTS: usize = 3;
+
 /// A partition whose offsets are final.
 pub struct Located {
     pub request: RestoreRequest,
@@ -26,6 +29,26 @@ pub struct Located {
     pub changelog: Partition,
     /// The changelog's offsets, up to its high watermark.
     pub extent: Range<i64>,
+    /// How often its copy on disk has been dropped in this restore.
+    pub restarts: usize,
+}
+
+impl Located {
+    /// Drops the copy on disk if that is what `error` blames, so that the whole changelog is read.
+    /// The partition must then get its storage anew, since the folder of this one may be gone.
+    fn start_over(self, storage: &Storage, error: anyhow::Error) -> Result<Self> {
+        if self.restarts == MAX_RESTARTS || !matches!(error.downcast_ref(), Some(StateError::Damaged(_))) {
+            return Err(error);
+        }
+        tracing::warn!("reading all of {}, since {}", self.changelog, error.root_cause());
+        storage.discard()?;
+        Ok(Self { restarts: self.restarts + 1, ..self })
+    }
+}
+
+pub enum Opened {
+    Reading(Box<PartitionRestore>),
+    Discarded(Located),
 }
 
 pub struct PartitionRestore {
@@ -35,25 +58,20 @@ pub struct PartitionRestore {
     /// The latest checkpoint that was read, with its offset.
     checkpoint: Option<(Checkpoint, i64)>,
     started: Instant,
-    /// It is tried only once, since a second failure means that the disk or the changelog is at fault.
-    has_started_over: bool,
 }
 
 impl PartitionRestore {
     /// Goes on from the copy on disk where that may be of use.
-    pub fn open(service: &Service, mut located: Located, storage: Storage) -> Result<Self> {
+    pub fn open(service: &Service, mut located: Located, storage: Storage) -> Result<Opened> {
         tracing::trace!("restoring {}", located.request.partition);
         let started = Instant::now();
-        let shard = match service.open_shard(&storage) {
-            Ok(shard) if shard.saved_at().is_none_or(|saved| located.extent.contains(&saved.offset)) => shard,
-            Err(error @ StateError::Unwritable(_)) => return Err(error.into()),
-            unusable => {
-                let why = unusable.map_or_else(|error| error.to_string(), |_| stale().to_string());
-                empty_shard(service, &located, &storage, &why)?
-            }
-        };
+        let is_in_reach = |shard: &Shard| shard.saved_at().is_none_or(|saved| located.extent.contains(&saved.offset));
+        let opened = service.open_shard(&storage).and_then(|shard| Some(shard).filter(is_in_reach).ok_or_else(stale));
         located.request.progressed_at = Instant::now();
-        Ok(Self { located, storage, shard, checkpoint: None, started, has_started_over: false })
+        Ok(match opened {
+            Ok(shard) => Opened::Reading(Box::new(Self { located, storage, shard, checkpoint: None, started })),
+            Err(error) => Opened::Discarded(located.start_over(&storage, error.into())?),
+        })
     }
 
     /// A copy was saved at a checkpoint. That record is read again, so at least one checkpoint is there to verify it by.
@@ -85,15 +103,9 @@ impl PartitionRestore {
         Ok(position.map_or(Ok(()), |position| self.shard.save(position))?)
     }
 
-    /// Drops the copy on disk if that is what `error` blames, so that the whole changelog is read.
-    pub fn start_over(self, service: &Service, error: anyhow::Error) -> Result<Self> {
-        if self.has_started_over || !matches!(error.downcast_ref(), Some(StateError::Damaged(_))) {
-            return Err(error);
-        }
-        let Self { located, storage, shard, started, .. } = self;
-        drop(shard);
-        let shard = empty_shard(service, &located, &storage, &error.root_cause().to_string())?;
-        Ok(Self { located, storage, shard, checkpoint: None, started, has_started_over: true })
+    pub fn start_over(self, error: anyhow::Error) -> Result<Located> {
+        drop(self.shard);
+        self.located.start_over(&self.storage, error)
     }
 
     pub fn complete(self, service: &Service, group: &Group) -> Result<()> {
@@ -139,12 +151,6 @@ impl PartitionRestore {
             (lost > 0).then(|| format!("the state of {lost} dialogues is gone from {changelog}"))
         }
     }
-}
-
-fn empty_shard(service: &Service, located: &Located, storage: &Storage, why: &str) -> Result<Shard> {
-    tracing::warn!("reading all of {}, since {why}", located.changelog);
-    storage.discard()?;
-    Ok(service.open_shard(storage)?)
 }
 
 fn stale() -> StateError {
