@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from data.prepare import sources, translations, unlabelled, variants
+from data.prepare import sources, translations, variants
 from data.prepare.dialogues import Dialogue, Turn, read, records, write
 
 OWN = Path(__file__).parent.parent
@@ -25,6 +25,9 @@ def labelled(data: Path, source: str) -> Iterator[Dialogue]:
         turns = [dict(turn) | labels for turn, labels in zip(texts[record["id"]], record["turns"], strict=True)]
         for turn in turns:
             turn.setdefault("signals", [])
+            # A report of a problem is what `reasons` groups, so its meaning is to be kept.
+            if turn.get("upset"):
+                turn["english"] = turn["text"]
             turn["causes"] = [
                 {"turn": cause["turn"], "span": turns[cause["turn"]]["text"][cause["start"] : cause["end"]]}
                 for cause in turn.get("causes", [])
@@ -75,10 +78,7 @@ def main() -> None:
     for source in sorted(path.stem for path in (OWN / "labels").glob("*.jsonl")):
         train[source], validation = split(list(labelled(data, source)), REAL_HELD_OUT)
         real_validation += validation
-        train[f"{source}_unlabelled"] = unlabelled.rest_of(data, source)
     write(out / "real_valid.jsonl", real_validation)
-    for read_all in (unlabelled.goemotions, unlabelled.xed, unlabelled.tatoeba):
-        train[f"{read_all.__name__}_unlabelled"] = list(read_all(data))
 
     turns = [turn for kind in ("chats", "posts", "signals") for turns in train[kind] for turn in turns]
     alone = [turns[0] for kind in ("posts", "signals") for turns in train[kind]]
@@ -89,7 +89,7 @@ def main() -> None:
         if turn["emotion"] == "neutral" and not turn["signals"] and turn.get("role") == "customer"
     ]
     draw = random.Random(1)
-    train["variants"] = [*variants.joined(marked, calm, 20000, draw), *variants.mistyped(alone, 15000, draw)]
+    train["variants"] = [*variants.joined(marked, calm, 5000, draw), *variants.mistyped(alone, 5000, draw)]
     for name, dialogues in train.items():
         write(out / f"{name}.jsonl", dialogues)
 
@@ -103,9 +103,8 @@ def main() -> None:
         for turn in turns
     ]
     films = [line for _, line in translations.xed_pairs(data)]
-    sentences = [sentence for pair in translations.tatoeba_pairs(data) for sentence in pair]
     (out / "vocabulary.txt").write_text(
-        "\n".join([*english, *multilingual, *real, *films, *sentences]), encoding="utf-8"
+        "\n".join([*english, *multilingual, *real, *films, *translations.tatoeba(data)]), encoding="utf-8"
     )
 
 

@@ -21,11 +21,6 @@ def xed_pairs(data: Path) -> Iterator[tuple[str, str]]:
                 yield english.lstrip("- "), other.lstrip("- ")
 
 
-def aligned_xed_pairs(data: Path) -> Iterator[tuple[str, str]]:
-    """Subtitles are aligned by their times, so a pair of unlike lengths is seldom a translation."""
-    return (pair for pair in xed_pairs(data) if len(pair[0]) >= 12 and 0.7 < len(pair[1]) / len(pair[0]) < 1.6)
-
-
 def xed(data: Path) -> Iterator[Dialogue]:
     """Translated lines, with the label that people gave the English one where they gave it only one."""
 
@@ -34,21 +29,22 @@ def xed(data: Path) -> Iterator[Dialogue]:
 
     labels = {_letters(text): XED_EMOTIONS.get(numbers) for text, numbers in rows("en-annotated.tsv")}
     labels |= {_letters(text): "neutral" for _, text in rows("neu_en.txt")}
-    for english, other in aligned_xed_pairs(data):
-        if emotion := labels.get(_letters(english)):
+    for english, other in xed_pairs(data):
+        # Subtitles are aligned by their times, so a pair of unlike lengths is seldom a translation.
+        is_aligned = len(english) >= 12 and 0.7 < len(other) / len(english) < 1.6
+        if is_aligned and (emotion := labels.get(_letters(english))):
             # Many lines that were labelled upset hardly show it in writing, so they only lean that way.
             felt = {"emotion": emotion} if emotion in ("neutral", "happiness") else {"emotion": "neutral", "upset": 0.6}
             yield [{"text": other, "english": english, **felt}]
 
 
-def tatoeba_pairs(data: Path) -> Iterator[tuple[str, str]]:
-    """Sentences in English and in another language."""
+def tatoeba(data: Path) -> Iterator[str]:
+    """Every sentence, in whichever language."""
     for language in ("deu", "fra", "nld", "spa"):
         with zipfile.ZipFile(data / "tatoeba" / f"{language}-eng.zip") as archive:
             name = next(name for name in archive.namelist() if Path(name).name == f"{language}.txt")
             for line in archive.read(name).decode().splitlines():
-                english, other = line.split("\t")[:2]
-                yield english, other
+                yield from line.split("\t")[:2]
 
 
 def _letters(text: str) -> str:

@@ -5,17 +5,16 @@ use indicatif::{ProgressBar, ProgressIterator};
 use itertools::Itertools;
 
 use super::{Dialogue, Document};
-use crate::model::batching::workers::within_budget;
 use crate::model::kinds::clause::{Reading, Scorer};
 use crate::model::{Model, Pairs, Prediction};
 
-const TURNS_AT_ONCE: usize = 2048;
+const DIALOGUES_AT_ONCE: usize = 64;
 
 /// A prediction, with all pairs, for each turn of each dialogue.
 pub fn predict(model: &mut dyn Model, dialogues: &[Dialogue], window: usize) -> Result<Vec<Prediction>> {
-    let batches = within_budget(dialogues, TURNS_AT_ONCE, |dialogue| dialogue.turns.len());
+    let batches = dialogues.chunks(DIALOGUES_AT_ONCE);
     let progress = ProgressBar::new(batches.len() as u64);
-    let predictions = batches.into_iter().progress_with(progress).map(|dialogues| {
+    let predictions = batches.progress_with(progress).map(|dialogues| {
         model.predict(&dialogues.iter().flat_map(|dialogue| dialogue.windows(window)).collect_vec(), Pairs::All)
     });
     predictions.flatten_ok().collect()

@@ -78,24 +78,12 @@ pub struct Training {
     pub head_rate: f64,
     pub weight_decay: f64,
     pub dropout: f64,
-    /// Whether the table of word vectors learns too.
-    pub learn_words: bool,
 }
 
 impl Default for Training {
     fn default() -> Self {
         let [epochs, batch, window] = [3, 48, 32].map(|n| NonZeroUsize::MIN.saturating_add(n - 1));
-        Self {
-            seed: 1,
-            epochs,
-            batch,
-            window,
-            encoder_rate: 1e-4,
-            head_rate: 1e-3,
-            weight_decay: 0.01,
-            dropout: 0.1,
-            learn_words: false,
-        }
+        Self { seed: 1, epochs, batch, window, encoder_rate: 1e-4, head_rate: 1e-3, weight_decay: 0.01, dropout: 0.1 }
     }
 }
 
@@ -118,24 +106,12 @@ pub struct Source {
     /// Keeps the teacher out of it, as for cases that the teacher gets wrong too.
     #[serde(default)]
     pub labels_only: bool,
-    /// Ignores the labels, so that text which nobody has labelled can carry the teacher's knowledge.
-    #[serde(default)]
-    pub teacher_only: bool,
-    /// Whether the network is to keep the meaning of this source's turns, which `emocause reasons` groups by.
+    /// Whether the causes in this source are of the kind that `emocause reasons` will group.
     #[serde(default)]
     pub keep_meaning: bool,
 }
 
 impl Source {
-    /// How much say the teacher has beside the labels.
-    pub fn teacher_share(&self) -> f32 {
-        match (self.labels_only, self.teacher_only) {
-            (true, _) => 0.0,
-            (_, true) => 1.0,
-            _ => 0.5,
-        }
-    }
-
     pub fn name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.path.file_name().unwrap_or_default().display().to_string())
     }
@@ -195,13 +171,6 @@ impl Recipe {
             recipe.encoder.is_some() || recipe.vocabulary.is_none(),
             "[vocabulary] needs an encoder; a fine-tuned bundle keeps its own"
         );
-        for source in recipe.train.iter().filter(|source| source.teacher_only) {
-            ensure!(
-                recipe.teacher.is_some() && !source.labels_only,
-                "{} is teacher_only, so the recipe needs a teacher, and the source cannot be labels_only",
-                source.name()
-            );
-        }
         Languages::new(&recipe.languages)?;
         ensure!((0.0..1.0).contains(&recipe.training.dropout), "dropout must be at least 0 and below 1");
         ensure!(

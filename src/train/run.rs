@@ -16,7 +16,7 @@ use super::fitting::learner::{Context, Learner, Outcome};
 use super::fitting::optimizer::Optimizer;
 use super::fitting::steps::{self, Checkpoints};
 use super::kinds::{cached, clause, pairwise};
-use super::nn::parameters::{Pace, Parameters};
+use super::nn::parameters::Parameters;
 use super::recipe::Recipe;
 use super::start::{NetworkConfig, Start};
 use crate::dialogue::{Emotion, stable_hash};
@@ -48,7 +48,7 @@ pub fn run(settings: &Settings, report: &mut dyn Write) -> Result<()> {
     let recipe = Recipe::read(&settings.recipe, &settings.set, &settings.data)?;
     let device = torch_device(settings)?;
     // Validation needs ONNX Runtime; better to find it missing now than after an epoch.
-    let placement = model::Settings { bundle: None, device: settings.device, threads: settings.threads }.placement()?;
+    let placement = model::Settings { bundle: None, device: Device::Cpu, threads: settings.threads }.placement()?;
     let start = Start::load(&recipe, settings.model.as_deref())?;
     let context =
         Context { recipe: &recipe, tokenizer: &Tokenizer::new(&start.pretrained.tokenizer)?, device, placement };
@@ -64,9 +64,6 @@ pub fn run(settings: &Settings, report: &mut dyn Write) -> Result<()> {
     };
     tch::manual_seed(recipe.training.seed.into());
     let mut parameters = Parameters::new(device, slimmed.as_ref().unwrap_or(&pretrained.weights));
-    if recipe.training.learn_words {
-        parameters.words = Pace::Encoder;
-    }
     let run = Run { settings, recipe: &recipe, start: &start };
     match start.config {
         NetworkConfig::Cached(config) => {
@@ -137,7 +134,7 @@ impl Run<'_> {
             .map(|path| path.as_ref()?.file_name()?.to_str());
         let settings = json!([models, origin, config, self.recipe.training, self.recipe.vocabulary]).to_string();
         let sets = train.iter().map(|Set { source, items }| {
-            format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, source.teacher_share(), items))
+            format!("{:?}", (source.per_epoch, source.negatives, source.keep_meaning, source.labels_only, items))
         });
         stable_hash(&sets.collect_vec().iter().chain([&settings]).map(String::as_str).collect_vec())
     }

@@ -6,7 +6,7 @@ use std::thread;
 use anyhow::Result;
 
 /// The results in the jobs' order. The calling thread is one of the workers, so one job starts no thread.
-pub(crate) fn spread<W: Send, J: Send, R: Send>(
+pub(in crate::model) fn spread<W: Send, J: Send, R: Send>(
     workers: &mut [W],
     jobs: Vec<J>,
     work: impl Fn(&mut W, J) -> Result<R> + Sync,
@@ -30,7 +30,7 @@ pub(crate) fn spread<W: Send, J: Send, R: Send>(
 }
 
 /// Cuts `items` into runs whose cost stays within `budget`. An item that is over it runs alone.
-pub(crate) fn within_budget<T>(items: &[T], budget: usize, cost: impl Fn(&T) -> usize) -> Vec<&[T]> {
+pub(in crate::model) fn within_budget<T>(items: &[T], budget: usize, cost: impl Fn(&T) -> usize) -> Vec<&[T]> {
     let mut spent = items.first().map_or(0, &cost);
     let runs = items.chunk_by(|_, next| {
         let fits = spent + cost(next) <= budget;

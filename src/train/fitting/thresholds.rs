@@ -100,3 +100,20 @@ pub fn best<T: Copy>(choices: impl Iterator<Item = T>, merit: impl Fn(&T) -> f64
     let rated = choices.map(|choice| (choice, merit(&choice)));
     rated.min_by(|(_, a), (_, b)| b.total_cmp(a)).map(|(choice, _)| choice)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::corpus::LabelledTurn;
+
+    #[test]
+    fn slack_trades_upset_f1_for_fewer_misses() {
+        // Each turn's label, and how far the model's logit of `neutral` lies above that of `anger`.
+        let turns = [(Emotion::Anger, -2.0), (Emotion::Anger, 0.2), (Emotion::Neutral, 0.6), (Emotion::Neutral, 3.0)];
+        let dialogues = turns.map(|(label, _)| Dialogue { turns: vec![LabelledTurn::new(None, "text".into(), label)] });
+        let predictions =
+            turns.map(|(_, lead)| Thresholds::default().decide(&[lead, 0.0, -9.0, -9.0, -9.0, -9.0, -9.0]));
+        let sets = [Validation { dialogues: &dialogues, predictions: predictions.into() }];
+        assert_eq!([0.0, 25.0].map(|slack| pick(&sets, Some(slack)).neutral_bias), [-0.4, -1.2]);
+    }
+}

@@ -58,15 +58,13 @@ pub struct Parameters<'a> {
     by_name: BTreeMap<String, (Tensor, Pace)>,
     /// Starts the names of new weights.
     scope: &'static str,
-    /// Frozen at first, so that words which a short training never sees keep their place among those that it does.
-    pub words: Pace,
 }
 
 const FLOAT: (Kind, Device) = (Kind::Float, Device::Cpu);
 
 impl<'a> Parameters<'a> {
     pub fn new(device: Device, known: &'a HashMap<String, Tensor>) -> Self {
-        Self { device, known, by_name: BTreeMap::new(), scope: "", words: Pace::Frozen }
+        Self { device, known, by_name: BTreeMap::new(), scope: "" }
     }
 
     /// For a second copy of a part, which starts from the same pretrained weights.
@@ -87,8 +85,9 @@ impl<'a> Parameters<'a> {
         Ok(self.add(name, known, pace))
     }
 
+    /// Frozen, so that words which training never saw keep their place among those that it did.
     pub fn word_vectors(&mut self) -> Result<Table> {
-        Ok(Table { weight: self.pretrained(WORDS.into(), self.words)?, bulky: true })
+        Ok(Table { weight: self.pretrained(WORDS.into(), Pace::Frozen)?, bulky: true })
     }
 
     pub fn pretrained_linear(&mut self, name: &str, pace: Pace) -> Result<Linear> {

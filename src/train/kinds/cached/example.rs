@@ -24,6 +24,8 @@ pub struct TurnTargets {
     pub spans: Vec<SpanTarget>,
     /// `None` where they are not known.
     pub signals: Option<SignalScores>,
+    /// Whether some turn's cause lies in this one.
+    pub is_cited: bool,
     /// The meaning that training is to keep for the turn.
     pub meaning: Option<Tensor>,
 }
@@ -35,9 +37,8 @@ pub struct SpanTarget {
 }
 
 impl Example {
-    /// `taught` has a teacher's prediction for each turn, or is empty. Beside the labels it has `share` of the say.
-    pub fn new(dialogue: Dialogue, taught: &[Prediction], share: f32, tokenizer: &Tokenizer) -> Result<Self> {
-        let mixed = |labelled: f32, said: f32| labelled + share * (said - labelled);
+    /// `taught` has a teacher's prediction for each turn, or is empty. Where there are labels too, each has half the say.
+    pub fn new(dialogue: Dialogue, taught: &[Prediction], tokenizer: &Tokenizer) -> Result<Self> {
         let mut turns: Vec<TurnTargets> = Vec::new();
         for (index, (target, mut emotion)) in dialogue.turns.iter().zip(targets::emotions(&dialogue)).enumerate() {
             let judged = (0..=index).filter(|_| target.is_judged());
@@ -47,10 +48,9 @@ impl Example {
             let mut signals = target.signals.as_ref().map(|found| Signal::ALL.map(|it| f32::from(found.contains(&it))));
             if let Some(said) = taught.get(index).filter(|said| said.emotion != Emotion::Unknown) {
                 signals = signals.or(said.signal_scores);
-                emotion = Emotion::SCORED.map(|it| mixed(emotion[it as usize], said.scores[it]));
-                causes.iter_mut().zip(&said.pairs).for_each(|(cause, pair)| *cause = mixed(*cause, pair.confidence));
-                let shown = if share < 1.0 { target.emotion } else { said.emotion };
-                if shown.is_felt() && !target.is_judged() {
+                emotion = Emotion::SCORED.map(|it| emotion[it as usize].midpoint(said.scores[it]));
+                causes.iter_mut().zip(&said.pairs).for_each(|(cause, pair)| *cause = cause.midpoint(pair.confidence));
+                if target.emotion.is_felt() && !target.is_judged() {
                     causes = said.pairs.iter().map(|pair| pair.confidence).collect();
                     let words =
                         |pair: &Pair| (pair.distance, &dialogue.turns[index - pair.distance].text[pair.bytes.clone()]);
@@ -58,11 +58,20 @@ impl Example {
                 }
             }
             let tokens = tokenizer.tokens(&target.text)?;
-            turns.push(TurnTargets { tokens, emotion, causes, spans: Vec::new(), signals, meaning: None });
+            turns.push(TurnTargets {
+                tokens,
+                emotion,
+                causes,
+                spans: Vec::new(),
+                signals,
+                is_cited: false,
+                meaning: None,
+            });
             for (distance, span) in spans {
                 let cited = index - distance;
                 let edges = targets::edges(&dialogue.turns[cited].text, &turns[cited].tokens, span);
                 turns[index].spans.extend(edges.map(|edges| SpanTarget { distance, edges }));
+                turns[cited].is_cited = true;
             }
         }
         Ok(Self { dialogue, turns })

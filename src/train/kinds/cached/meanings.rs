@@ -10,19 +10,21 @@ use super::encoded::Encoded;
 use super::example::{Example, TurnTargets};
 use super::network::{Config, Network};
 use crate::model::batching::layout::PIECE_TOKENS;
-use crate::model::batching::workers::spread;
 use crate::model::text::tokens::Tokenizer;
-use crate::train::data::sets::Set;
 use crate::train::fitting::learner::Context;
 use crate::train::nn::parameters::Parameters;
 use crate::train::weights::pretrained::Pretrained;
 
 const SPACING_WEIGHT: f64 = 10.0;
-const TEXTS_AT_ONCE: usize = 256;
+const TEXTS_AT_ONCE: usize = 64;
 
-/// Gives the turns of each `keep_meaning` source the meaning that training is to keep for them.
+/// Gives each turn that holds a cause, or has an English version, the meaning that training is to keep for it.
 /// That comes from the recipe's `meanings` encoder, or else from the whole encoder that training starts from.
-pub fn anchor(start: &Pretrained, context: &Context, sets: &mut [Set<Vec<Example>>]) -> Result<()> {
+pub fn anchor<'a>(
+    start: &Pretrained,
+    context: &Context,
+    examples: impl Iterator<Item = &'a mut Example>,
+) -> Result<()> {
     let other = context.recipe.meanings.as_ref().map(|name| Pretrained::encoder(name, PIECE_TOKENS)).transpose()?;
     let pretrained = other.as_ref().unwrap_or(start);
     ensure!(
@@ -34,26 +36,21 @@ pub fn anchor(start: &Pretrained, context: &Context, sets: &mut [Set<Vec<Example
     let tokenizer = &Tokenizer::new(&pretrained.tokenizer)?;
     let context = Context { tokenizer, ..*context };
 
-    let anchored = sets.iter_mut().filter(|set| set.source.keep_meaning).flat_map(texts_to_keep).collect_vec();
+    let turns = examples.flat_map(|Example { dialogue, turns }| dialogue.turns.iter().zip(turns));
+    let anchored = turns.filter_map(|(turn, targets)| {
+        Some((turn.english.as_ref().or(targets.is_cited.then_some(&turn.text))?, targets))
+    });
+    let anchored = anchored.collect_vec();
     let texts = anchored.iter().map(|&(text, _)| text).unique().collect_vec();
     tracing::info!("noting what {} texts mean", texts.len());
     let mut meanings = HashMap::new();
     for texts in texts.chunks(TEXTS_AT_ONCE) {
-        let tokens = spread(&mut vec![(); context.placement.threads], texts.to_vec(), |(), it| tokenizer.tokens(it))?;
+        let tokens: Vec<_> = texts.iter().map(|text| tokenizer.tokens(text)).try_collect()?;
         let encoded = tch::no_grad(|| Encoded::new(&network, &context, tokens.iter().map(Vec::as_slice), 0.0));
         meanings.extend(texts.iter().copied().zip(encoded.meanings.unbind(0)));
     }
     anchored.into_iter().for_each(|(text, targets)| targets.meaning = Some(meanings[text].shallow_clone()));
     Ok(())
-}
-
-/// A source that gives English versions is in several languages, and the encoder of meanings may read only English.
-fn texts_to_keep<'a>(set: &'a mut Set<Vec<Example>>) -> impl Iterator<Item = (&'a String, &'a mut TurnTargets)> {
-    let translated = set.items.iter().flatten().flat_map(|it| &it.dialogue.turns).any(|turn| turn.english.is_some());
-    let turns = set.items.iter_mut().flatten().flat_map(|Example { dialogue, turns }| dialogue.turns.iter().zip(turns));
-    turns.filter_map(move |(turn, targets)| {
-        Some((if translated { turn.english.as_ref()? } else { &turn.text }, targets))
-    })
 }
 
 pub fn loss(context: &Context, meanings: &Tensor, targets: &[&TurnTargets]) -> Option<Tensor> {

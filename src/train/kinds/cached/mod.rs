@@ -15,13 +15,12 @@ use tch::{Reduction, Tensor};
 pub use network::{Config, Network};
 pub use slim::slim;
 
-use crate::corpus::{self, Dialogue};
+use crate::corpus::Dialogue;
 use crate::dialogue::Emotion;
 use crate::model::batching::layout::{Layout, Piece};
-use crate::model::batching::workers::spread;
 use crate::model::bundle::{Bundle, Files};
 use crate::model::kinds::cached::grid::Grid;
-use crate::model::{self, HIDDEN, Shapes, Thresholds};
+use crate::model::{HIDDEN, Shapes, Thresholds};
 use crate::train::backend::onnx::Storage;
 use crate::train::backend::torch::Torch;
 use crate::train::data::sets::Set;
@@ -36,7 +35,7 @@ use example::{Example, TurnTargets};
 /// Causes are few among the candidates.
 const CAUSE_WEIGHT: f32 = 1.5;
 const SPAN_WEIGHT: f64 = 0.5;
-const MEANING_WEIGHT: f64 = 2.0;
+const MEANING_WEIGHT: f64 = 1.0;
 const SIGNAL_WEIGHT: f64 = 1.5;
 
 pub struct Cached<'a> {
@@ -50,24 +49,21 @@ impl Learner for Cached<'_> {
     type Example = Example;
 
     fn examples<'a>(&self, sets: Vec<Set<'a, Dialogue>>) -> Result<Vec<Set<'a, Vec<Example>>>> {
-        let Context { recipe, tokenizer, placement, .. } = self.context;
-        let teacher = recipe.teacher.as_deref().map(|folder| model::load_bundle(&Bundle::open(folder)?, placement));
-        let mut teacher = teacher.transpose()?;
-        let examples = sets.into_iter().map(|Set { source, items }| {
-            let share = source.teacher_share();
-            let taught = teacher.as_mut().filter(|_| share > 0.0).map(|teacher| {
-                tracing::info!("{}: asking the teacher", source.name());
-                corpus::predict(&mut **teacher, &items, recipe.training.window.get())
+        let teacher = self.context.recipe.teacher.as_deref().map(Bundle::open).transpose()?;
+        let examples = sets.into_iter().map(|set| {
+            let taught = teacher.as_ref().filter(|_| !set.source.labels_only).map(|teacher| {
+                tracing::info!("{}: asking the teacher", set.source.name());
+                validation::predict(&self.context, teacher, &set.items)
             });
             let mut taught = taught.transpose()?.into_iter().flatten();
-            let items = items.into_iter().map(|it| (taught.by_ref().take(it.turns.len()).collect_vec(), it)).collect();
-            let items = spread(&mut vec![(); placement.threads], items, |(), (taught, dialogue)| {
-                Ok(vec![Example::new(dialogue, &taught, share, tokenizer)?])
-            });
-            items.map(|items| Set { source, items })
+            set.try_map(|dialogue| {
+                let taught = taught.by_ref().take(dialogue.turns.len()).collect_vec();
+                Ok(vec![Example::new(dialogue, &taught, self.context.tokenizer)?])
+            })
         });
         let mut sets: Vec<_> = examples.try_collect()?;
-        meanings::anchor(self.pretrained, &self.context, &mut sets)?;
+        let anchored = sets.iter_mut().filter(|set| set.source.keep_meaning).flat_map(|set| &mut set.items);
+        meanings::anchor(self.pretrained, &self.context, anchored.flatten())?;
         Ok(sets)
     }
 
