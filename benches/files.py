@@ -24,7 +24,7 @@ def lines(count: int, line: str, header: str = "") -> bytes:
 
 
 def table(count: int) -> bytes:
-    return lines(count, '{chat},{n},ann,{n},"{text}"\n', "chat_id,id,author,sent_at,body\n")
+    return lines(count, '{chat},{n},ann,18{n:08},"{text}"\n', "chat_id,id,author,sent_at,body\n")
 
 
 def zipped(members: dict[str, str | bytes]) -> bytes:
