@@ -11,7 +11,7 @@ use super::kinds::cached::grid::sharing_order;
 use super::prediction::Prediction;
 use crate::dialogue::Window;
 
-/// With fewer turns than this, starting the GPU's kernels takes longer than they run.
+/// A lane gets at least this many turns where there are enough, since each run on a GPU has a fixed cost.
 const LANE_TURNS: usize = 32;
 
 pub(super) struct Lanes {
