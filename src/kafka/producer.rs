@@ -54,8 +54,41 @@ struct Tally {
     pending: usize,
     /// The offset of the last record that reached each partition.
     written: Offsets,
-    /// The first error, with its topic.
+    /// The error that says most, with its topic.
     error: Option<(KafkaError, String)>,
+}
+
+impl Tally {
+    /// One record's failure fails the rest of its transaction, and their reports can arrive before its own.
+    fn fail(&mut self, error: &KafkaError, topic: &str) {
+        self.pending -= 1;
+        if self.error.as_ref().is_none_or(|(kept, _)| Severity::of(error) > Severity::of(kept)) {
+            self.error = Some((error.clone(), topic.to_owned()));
+        }
+    }
+}
+
+/// How much an error says about why a transaction failed, from least to most.
+#[derive(PartialEq, PartialOrd)]
+enum Severity {
+    Consequence,
+    Passing,
+    /// With what the user can do about it.
+    Lasting(&'static str),
+}
+
+impl Severity {
+    fn of(error: &KafkaError) -> Self {
+        match error.rdkafka_error_code() {
+            _ if is_denial(error) => Self::Lasting("grant this user the permission"),
+            Some(Code::MessageSizeTooLarge | Code::InvalidRecord | Code::InvalidTimestamp | Code::PolicyViolation) => {
+                Self::Lasting("check the topic's settings")
+            }
+            Some(Code::UnknownTopic | Code::UnknownPartition) => Self::Lasting("was it deleted?"),
+            Some(Code::PurgeQueue | Code::PurgeInflight | Code::State) => Self::Consequence,
+            _ => Self::Passing,
+        }
+    }
 }
 
 struct DeliveryReports(ErrorLog);
@@ -75,14 +108,14 @@ impl ProducerContext for DeliveryReports {
 
     fn delivery(&self, result: &DeliveryResult, tally: Arc<Mutex<Tally>>) {
         let mut tally = locked(&tally);
-        tally.pending -= 1;
         match result {
             // The idempotent producer keeps each partition's records in order.
             Ok(record) => {
                 let partition = Partition { topic: record.topic().into(), index: record.partition() };
                 tally.written.insert(partition, record.offset());
+                tally.pending -= 1;
             }
-            Err((error, record)) => drop(tally.error.get_or_insert_with(|| (error.clone(), record.topic().to_owned()))),
+            Err((error, record)) => tally.fail(error, record.topic()),
         }
     }
 }
@@ -135,10 +168,7 @@ impl Producer {
             locked(&deliveries.0).pending += 1;
             while let Err((error, unsent)) = self.producer.send(record) {
                 if error.rdkafka_error_code() != Some(Code::QueueFull) {
-                    let mut tally = locked(&deliveries.0);
-                    tally.pending -= 1;
-                    tally.error.get_or_insert((error, topic.to_string()));
-                    drop(tally);
+                    locked(&deliveries.0).fail(&error, topic);
                     return deliveries;
                 }
                 record = unsent;
@@ -181,7 +211,8 @@ impl Producer {
             (_, Err(failure @ Failure::Unknown(_))) => Err(failure),
             // One failure causes others, so the one that names a remedy goes first.
             (Err(refused @ Failure::Refused(_)), _) | (_, Err(refused @ Failure::Refused(_))) => {
-                let _ = self.abort();
+                // The service is about to stop, and the brokers end the transaction anyway once its time is up.
+                let _ = self.producer.abort_transaction(self.transaction_timeout);
                 Err(refused)
             }
             (_, Err(failure)) | (Err(failure), _) => self.abort().map_err(unknown).and(Err(failure)),
@@ -228,12 +259,26 @@ impl Producer {
 
 fn classify(error: &KafkaError, action: &str) -> Failure {
     let why = format!("cannot {action}: {}", error_text(error));
-    match error.rdkafka_error_code() {
-        _ if is_denial(error) => Failure::Refused(anyhow!("{why}; grant this user the permission")),
-        Some(Code::MessageSizeTooLarge | Code::InvalidRecord | Code::InvalidTimestamp | Code::PolicyViolation) => {
-            Failure::Refused(anyhow!("{why}; check the topic's settings"))
+    match Severity::of(error) {
+        Severity::Lasting(remedy) => Failure::Refused(anyhow!("{why}; {remedy}")),
+        Severity::Passing | Severity::Consequence => Failure::Aborted(why),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cause_of_a_failure_is_reported_in_whatever_order_the_reports_arrive() {
+        let consequences = [Code::PurgeQueue, Code::PurgeInflight, Code::State];
+        let causes = [vec![Code::MessageTimedOut], vec![Code::MessageSizeTooLarge, Code::MessageTimedOut]];
+        for codes in causes.map(|causes| [&causes[..], &consequences].concat()) {
+            for order in codes.iter().permutations(codes.len()) {
+                let mut tally = Tally { pending: codes.len(), ..Tally::default() };
+                order.into_iter().for_each(|&code| tally.fail(&KafkaError::MessageProduction(code), "topic"));
+                assert_eq!((tally.pending, tally.error.unwrap().0.rdkafka_error_code()), (0, Some(codes[0])));
+            }
         }
-        Some(Code::UnknownTopic | Code::UnknownPartition) => Failure::Refused(anyhow!("{why}; was it deleted?")),
-        _ => Failure::Aborted(why),
     }
 }
