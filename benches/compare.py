@@ -60,7 +60,8 @@ API = "api", "`api` with 32 clients: {api:,.0f} turns/s"
 BARE = "bare", "Our bare encoder: {bare:,.0f}"
 CROWD = (
     "`serve` with {dialogues:,} dialogues of {history} turns: {crowd:,.0f} turns/s, "
-    "{crowd_texts.median:.2f} texts encoded for each, {crowd_memory.median:,.0f} MiB"
+    "{crowd_texts.median:.2f} texts encoded and {crowd_reads.median:.2f} read from disk for each, "
+    "{crowd_memory.median:,.0f} MiB"
 )
 ROWS = [
     ratio("pairwise", ANALYZE, ("pairwise", "Pairwise RoBERTa-base with history: {pairwise:.2f}"), 500),

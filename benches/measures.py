@@ -161,29 +161,33 @@ class Measures:
 
     def crowd(self) -> Figures:
         service, waves = self.crowded
-        before, wave = service.metric("cache_misses_total"), waves.pop(0)
-        rate = service.rate(wave)
-        texts = (service.metric("cache_misses_total") - before) / len(wave)
-        return {"crowd": rate, "crowd_texts": texts, "crowd_memory": service.process.peak_mebibytes()}
+        counters = {"crowd_texts": "cache_misses_total", "crowd_reads": "cache_disk_hits_total"}
+        before, wave = {name: service.metric(counter) for name, counter in counters.items()}, waves.pop(0)
+        figures = {"crowd": service.rate(wave), "crowd_memory": service.process.peak_mebibytes()}
+        return figures | {name: (service.metric(counters[name]) - count) / len(wave) for name, count in before.items()}
 
     @cached_property
     def crowded(self) -> tuple[kafka.Service, list[list[Turn]]]:
         """A service that holds the crowd, and for each round the next turn of some of its dialogues.
 
         Encoding the whole crowd would take a quarter of an hour, so only the timed dialogues have text of their own.
-        A real crowd would leave none of that in the cache, so it is dropped from there. `crowd_texts` is how many
-        texts are then encoded for each turn.
+        A real crowd would leave none of that in memory, so other text comes before and after it, to push it out.
         """
         rounds = self.sizes.rounds
         timed = [dialogue for dialogue in self.dialogues if len(dialogue) > CROWD_HISTORY]
         del timed[rounds * self.sizes.turns // (CROWD_HISTORY + 1) :]
         history = [turn for dialogue in timed for turn in dialogue[:CROWD_HISTORY]]
         service = self.stack.enter_context(self.topics().served("serve"))
-        service.rate(history)
+        others = turns.first(self.sizes.crowd // 10, self.dialogues)
+        before, after = (
+            [
+                turn | {"dialogue_id": f"{word}-{turn['dialogue_id']}", "text": f"{word}, {turn['text']}"}
+                for turn in others
+            ]
+            for word in ("Well", "So")
+        )
+        service.rate([*before, *history, *after])
         service.rate(turns.canned(self.sizes.crowd, CROWD_HISTORY, self.turns[:CANNED_LINES], self.sizes.crowd))
-        # The cache forgets the text of a turn that is deleted.
-        for action in ("post", "delete"):
-            service.rate(turn | {"dialogue_id": f"copy-{turn['dialogue_id']}", "action": action} for turn in history)
         if service.metric("live_dialogues") < self.sizes.crowd:
             raise SystemExit("the crowd does not fit in the default --memory")
         return service, [[dialogue[CROWD_HISTORY] for dialogue in timed[first::rounds]] for first in range(rounds)]

@@ -37,6 +37,7 @@ pub use model::{Device, Info as ModelInfo};
 #[doc(inline)]
 pub use reasons::{Phrase, Reason, Trend};
 
+mod halves;
 mod https;
 mod library;
 mod threads;

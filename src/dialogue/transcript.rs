@@ -14,6 +14,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::turn::{Place, Turn, Window};
+use crate::halves;
 
 /// How many deleted turns a window looks past, so that its cost is bounded.
 const MAX_DELETED_PASSED: usize = 256;
@@ -126,7 +127,7 @@ impl Transcript {
 /// This is the form for the local disk, where each turn has its vector so that it need not be encoded again.
 impl Serialize for Transcript {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let written = |vector: &[f16]| BASE64.encode(vector.iter().flat_map(|it| it.to_le_bytes()).collect_vec());
+        let written = |vector: &[f16]| BASE64.encode(halves::to_bytes(vector));
         serializer.collect_seq(self.iter().map(|turn| (turn, turn.vector.get().map(|vector| written(vector)))))
     }
 }
@@ -136,7 +137,8 @@ impl<'de> Deserialize<'de> for Transcript {
         let mut transcript = Self::default();
         for (turn, vector) in Vec::<(Turn, Option<String>)>::deserialize(deserializer)? {
             if let Some(bytes) = vector.map(|it| BASE64.decode(it)).transpose().map_err(de::Error::custom)? {
-                turn.vector.get_or_init(|| bytes.as_chunks().0.iter().map(|&it| f16::from_le_bytes(it)).collect());
+                let vector = halves::from_bytes(&bytes).ok_or(de::Error::custom("a vector is cut short"))?;
+                turn.vector.get_or_init(|| vector);
             }
             transcript.put_restored(turn);
         }

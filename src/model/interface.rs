@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::bundle::{Kind, Precision};
+use super::disk_cache::DiskCache;
 use super::prediction::{Pair, Prediction};
 use crate::dialogue::{Emotion, Window};
 
@@ -23,6 +24,9 @@ pub trait Model: Send {
     fn meanings(&mut self, _texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         bail!("only a cached model knows what texts mean")
     }
+
+    /// Offers room on disk for encoded texts. A model takes it only where reading them is quicker than encoding again.
+    fn cache_on(&mut self, _disk: DiskCache) {}
 
     /// Drops what was derived from a text that has been deleted or edited.
     fn forget(&mut self, _text: &str) {}
@@ -61,6 +65,8 @@ pub struct Info {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub cache_hits: u64,
+    /// The hits that were read from disk.
+    pub disk_hits: u64,
     pub cache_misses: u64,
     pub tokens: u64,
     pub pairs: u64,

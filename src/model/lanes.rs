@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::batching::workers::spread;
 use super::interface::{Info, Model, Pairs, Usage};
-use super::kinds::cached::grid::sharing_order;
+use super::kinds::cached::grid::by_dialogue;
 use super::prediction::Prediction;
 use crate::dialogue::Window;
 
@@ -38,13 +38,12 @@ impl Model for Lanes {
 
     /// A dialogue's windows stay together, so that few turns are encoded in two lanes.
     fn predict(&mut self, windows: &[Window], pairs: Pairs) -> Result<Vec<Prediction>> {
-        let order = sharing_order(windows);
-        let shares = self.share(&order);
-        let predictions = spread(&mut self.lanes, shares, |lane, share| {
-            lane.predict(&share.iter().map(|&at| windows[at].clone()).collect_vec(), pairs)
-        })?;
-        let placed = order.iter().zip(predictions.into_iter().flatten()).sorted_by_key(|&(at, _)| at);
-        Ok(placed.map(|(_, prediction)| prediction).collect())
+        by_dialogue(windows, |windows| {
+            let shares = self.share(windows);
+            spread(&mut self.lanes, shares, |lane, share| {
+                lane.predict(&share.iter().copied().cloned().collect_vec(), pairs)
+            })
+        })
     }
 
     fn windows_at_once(&self) -> usize {
@@ -67,6 +66,7 @@ impl Model for Lanes {
     fn take_usage(&mut self) -> Usage {
         self.lanes.iter_mut().map(|lane| lane.take_usage()).fold(Usage::default(), |sum, next| Usage {
             cache_hits: sum.cache_hits + next.cache_hits,
+            disk_hits: sum.disk_hits + next.disk_hits,
             cache_misses: sum.cache_misses + next.cache_misses,
             tokens: sum.tokens + next.tokens,
             pairs: sum.pairs + next.pairs,

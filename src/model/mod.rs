@@ -2,6 +2,7 @@
 
 pub mod batching;
 pub mod bundle;
+mod disk_cache;
 mod interface;
 pub mod kinds;
 mod lanes;
@@ -13,6 +14,7 @@ pub mod text;
 
 pub use batching::runner::Placement;
 pub use bundle::{SCORE, SPAN};
+pub use disk_cache::DiskCache;
 pub use interface::{Info, Model, Pairs, Usage};
 pub use load::{Settings, load, load_bundle};
 pub use onnx::array::{Array, HIDDEN, Inputs, Shapes};

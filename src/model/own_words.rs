@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::disk_cache::DiskCache;
 use super::interface::{Info, Model, Pairs, Usage};
 use super::prediction::Prediction;
 use super::text::mail::own_words;
@@ -80,6 +81,10 @@ impl Model for OwnWords {
             }
         }
         Ok(predictions)
+    }
+
+    fn cache_on(&mut self, disk: DiskCache) {
+        self.0.cache_on(disk);
     }
 
     fn forget(&mut self, text: &str) {

@@ -46,6 +46,7 @@ pub struct Metrics {
     pub live_dialogues: IntGauge,
     pub state_bytes: IntGauge,
     cache_hits: IntCounter,
+    cache_disk_hits: IntCounter,
     cache_misses: IntCounter,
     tokens: IntCounter,
     pairs: IntCounter,
@@ -102,6 +103,7 @@ impl Metrics {
             live_dialogues: registry.gauge("live_dialogues", "Dialogues whose context is kept here.")?,
             state_bytes: registry.gauge("state_bytes", "An estimate of the memory that the cached ones take.")?,
             cache_hits: registry.counter("cache_hits_total", "Texts whose vectors the model had at hand.")?,
+            cache_disk_hits: registry.counter("cache_disk_hits_total", "The cache hits that were read from disk.")?,
             cache_misses: registry.counter("cache_misses_total", "Texts that the model had to encode.")?,
             tokens: registry.counter("tokens_total", "Tokens encoded.")?,
             pairs: registry.counter("pairs_total", "Pairs of a target and a candidate that were scored.")?,
@@ -167,6 +169,7 @@ impl Metrics {
         self.batch_turns.observe(turns as f64);
         self.model_seconds.observe(took.as_secs_f64());
         self.cache_hits.inc_by(usage.cache_hits);
+        self.cache_disk_hits.inc_by(usage.disk_hits);
         self.cache_misses.inc_by(usage.cache_misses);
         self.tokens.inc_by(usage.tokens);
         self.pairs.inc_by(usage.pairs);

@@ -9,6 +9,7 @@ use itertools::{Itertools, izip};
 use super::encoder::Encode;
 use super::vectors::products;
 use super::words::{plain, telling_words};
+use crate::halves;
 
 const ENCODED_AT_ONCE: usize = 512;
 /// A text that is this close to a vague phrase says no more than the phrase does.
@@ -72,14 +73,12 @@ impl Meaning {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let values = [&self.vagueness].into_iter().chain(&self.vector);
-        [VERSION].into_iter().chain(values.flat_map(|value| value.to_le_bytes())).collect()
+        [vec![VERSION], halves::to_bytes(&[self.vagueness]), halves::to_bytes(&self.vector)].concat()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (values, []) = bytes.strip_prefix(&[VERSION])?.as_chunks() else { return None };
-        let mut values = values.iter().map(|&value| f16::from_le_bytes(value));
-        Some(Self { vagueness: values.next()?, vector: values.collect() })
+        let values = halves::from_bytes(bytes.strip_prefix(&[VERSION])?)?;
+        values.split_first().map(|(&vagueness, vector)| Self { vagueness, vector: vector.into() })
     }
 }
 

@@ -44,6 +44,11 @@ impl StateDir {
         Ok(Self { folder, opened_at: Instant::now(), held: Mutex::new(held) })
     }
 
+    /// Only the service's user can open it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// `None` while the partition's last lease is still held.
     pub fn lease(&self, partition: i32) -> io::Result<Option<Lease>> {
         let mut held = locked(&self.held);

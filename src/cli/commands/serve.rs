@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::cli::args::{
-    AnalysisOptions, InputOptions, KafkaOptions, ModelOptions, OutputOptions, TopicOptions, duration,
+    AnalysisOptions, InputOptions, KafkaOptions, ModelOptions, OutputOptions, TopicOptions, duration, size,
 };
 use crate::cli::signals::Signals;
-use crate::model;
+use crate::model::{self, DiskCache};
 use crate::observe::{self, Monitor};
 use crate::state::StateDir;
 use crate::stream::{self, Cluster, Guarantee, Parts, ServeConfig, Start};
@@ -47,6 +47,9 @@ struct ServiceOptions {
     /// How long the loop or a restore may stand still while the brokers answer
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = duration)]
     stall_timeout: Duration,
+    /// Room in --state-dir for encoded turns, so that a cause in an earlier turn need not be encoded again
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = size)]
+    disk_cache: usize,
     /// Stop once a topic has given this many dead letters and never a turn; 0 for never
     #[arg(long, value_name = "N", default_value_t = 100)]
     max_unreadable: u64,
@@ -90,15 +93,17 @@ pub fn run(options: Options) -> Result<()> {
     let signals = Signals::catch()?;
 
     let root = options.analysis.state_dir();
-    let state_dir = StateDir::open(root, settings.topics.state())
-        .with_context(|| format!("cannot keep state in {}; choose another folder with --state-dir", root.display()))?;
+    let unusable = || format!("cannot keep state in {}; choose another folder with --state-dir", root.display());
+    let state_dir = StateDir::open(root, settings.topics.state()).with_context(unusable)?;
+    let disk_cache = DiskCache::open(state_dir.folder(), options.service.disk_cache as u64).with_context(unusable)?;
     // Each partition has a file and a journal open, and the usual limit is 1,024 files.
     rlimit::increase_nofile_limit(u64::MAX)?;
 
     let monitor = Monitor::new(settings.stall_timeout)?;
     let server = observe::listen(&options.service.http, monitor.clone())?;
     let cluster = Cluster::reach(&settings.connection, &settings.group, settings.topics.owner())?;
-    let model = model::load(&options.model.settings())?;
+    let mut model = model::load(&options.model.settings())?;
+    model.cache_on(disk_cache);
     monitor.model_loaded(model.info());
     let layout = cluster.provision(&settings.topics, options.topics.partitions.into())?;
     tracing::info!("serving with model {}; metrics and health at http://{}", model.info().id, server.address());

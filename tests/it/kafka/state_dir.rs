@@ -1,6 +1,7 @@
 //! The state folder is only a copy of the state topic: it makes restarts quick, and whatever befalls it loses nothing.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 
 use serde_json::{Value, json};
@@ -30,6 +31,19 @@ fn dialogues_beyond_the_memory_keep_their_context_and_a_restart_reads_only_the_t
     // Each partition's last checkpoint.
     assert_eq!(instance.metric("restored_records_total"), 2.);
     assert!(!instance.stop().contains("WARN"));
+}
+
+#[test]
+fn the_disk_cache_has_no_name_and_keeps_to_its_size() {
+    let (scene, turns) = (Scene::new(1), chats(10, 4));
+    let instance = scene.serve(&["--keyed", "--disk-cache", "10kB"]).ready();
+    scene.send(&turns);
+    assert_as_analyzed(&scene.events("emotions", turns.len()), &turns);
+    let open = fs::read_dir(format!("/proc/{}/fd", instance.pid())).unwrap().flatten().map(|entry| entry.path());
+    let in_folder = open.filter(|link| link.read_link().is_ok_and(|path| path.starts_with(scene.state_dir.path())));
+    let unnamed: Vec<_> =
+        in_folder.flat_map(fs::metadata).filter(|file| file.nlink() == 0).map(|it| it.len()).collect();
+    assert!(matches!(unnamed[..], [1..=10_000]), "{unnamed:?}");
 }
 
 #[test]

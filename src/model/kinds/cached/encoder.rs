@@ -1,7 +1,6 @@
-//! Encodes each text once, in batches, and keeps the results in a cache that is bounded in bytes.
+//! Encodes, in batches, the texts that the cache lacks.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread;
@@ -11,11 +10,9 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
 use itertools::{Itertools, izip};
-use quick_cache::Weighter;
-use quick_cache::unsync::Cache;
 
+use super::cache::{Cache, Encoded};
 use super::focus::{Focus, OUTBURST};
-use crate::dialogue::stable_hash;
 use crate::model::batching::layout::{Layout, Piece};
 use crate::model::batching::passages::passages;
 use crate::model::batching::runner::{ENCODE, Placement, Runner};
@@ -27,37 +24,12 @@ use crate::model::onnx::session::Session;
 use crate::model::prediction::{SignalScores, sigmoid};
 use crate::model::text::tokens::{Token, Tokenizer};
 
-const CACHE_BYTES: u64 = 32 << 20;
-
-/// What the encoder makes of one text. It is rounded to fp16 at once, so a hit equals a miss.
-pub(super) struct Encoded {
-    pub vector: Box<[f16]>,
-    /// A vector for each token that can be part of a span, end to end.
-    pub token_vectors: Box<[f16]>,
-    pub token_bytes: Box<[Range<u32>]>,
-    /// `None` where the bundle gives no signals.
-    pub signals: Option<SignalScores>,
-}
-
-#[derive(Clone)]
-struct Bytes;
-
-impl Weighter<[u8; 16], Arc<Encoded>> for Bytes {
-    fn weight(&self, _: &[u8; 16], text: &Arc<Encoded>) -> u64 {
-        (size_of::<Encoded>()
-            + size_of_val(&*text.vector)
-            + size_of_val(&*text.token_vectors)
-            + size_of_val(&*text.token_bytes)) as u64
-    }
-}
-
 pub(super) struct Encoder {
     pub tokenizer: Tokenizer,
     pub runner: Runner,
     threads: usize,
     focus: Focus,
-    /// Keyed by a hash, so it holds no text.
-    cache: Cache<[u8; 16], Arc<Encoded>, Bytes>,
+    pub cache: Cache,
     pub usage: Usage,
 }
 
@@ -73,7 +45,7 @@ impl Encoder {
             runner: runner?,
             threads: placement.threads,
             focus: Focus { score: Session::load(bundle, SCORE, Device::Cpu)?, outburst: Vec::new() },
-            cache: Cache::with_weighter(CACHE_BYTES, Bytes),
+            cache: Cache::new(),
             usage: Usage::default(),
         };
         encoder.focus.outburst = encoder.encode(&[OUTBURST])?[0].vector.to_f32_vec();
@@ -91,25 +63,15 @@ impl Encoder {
             if known.contains_key(text) {
                 continue;
             }
-            match self.cache.get(&stable_hash(&[text])) {
-                Some(encoded) => {
-                    self.usage.cache_hits += 1;
-                    known.insert(text, encoded.clone());
-                }
+            match self.cache.get(text, &mut self.usage) {
+                Some(encoded) => drop(known.insert(text, encoded)),
                 None => missing.push(text),
             }
         }
-        self.usage.cache_misses += missing.len() as u64;
         for (&text, encoded) in missing.iter().zip(self.encode(&missing)?) {
-            let encoded = Arc::new(encoded);
-            self.cache.insert(stable_hash(&[text]), encoded.clone());
-            known.insert(text, encoded);
+            known.insert(text, self.cache.insert(text, encoded));
         }
         Ok(())
-    }
-
-    pub fn forget(&mut self, text: &str) {
-        self.cache.remove(&stable_hash(&[text]));
     }
 
     pub fn meanings(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use crate::dialogue::{Turn, Window};
@@ -60,10 +61,16 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// The indices of `windows`, with each dialogue's together and the short dialogues first.
-/// Grids that are cut from this order hold few turns twice, and little padding.
-pub(in crate::model) fn sharing_order(windows: &[Window]) -> Vec<usize> {
+/// Hands `judge` the windows with each dialogue's together and the short dialogues first, and puts its results back in
+/// the order of `windows`. Grids that are cut from that order hold few turns twice, and little padding.
+pub(in crate::model) fn by_dialogue<'a, T>(
+    windows: &'a [Window],
+    judge: impl FnOnce(&[&'a Window]) -> Result<Vec<Vec<T>>>,
+) -> Result<Vec<T>> {
     let by_opening = (0..windows.len()).into_group_map_by(|&index| windows[index].candidates().last().map(Arc::as_ptr));
     let longest = |indices: &[usize]| indices.iter().map(|&index| windows[index].candidates().len()).max();
-    by_opening.into_values().sorted_by_cached_key(|indices| (longest(indices), indices[0])).flatten().collect()
+    let dialogues = by_opening.into_values().sorted_by_cached_key(|indices| (longest(indices), indices[0]));
+    let order = dialogues.flatten().collect_vec();
+    let results = judge(&order.iter().map(|&index| &windows[index]).collect_vec())?.into_iter().flatten();
+    Ok(order.into_iter().zip(results).sorted_by_key(|&(index, _)| index).map(|(_, result)| result).collect())
 }

@@ -1,5 +1,6 @@
 //! The `cached` kind: each turn is encoded once, and pairs are scored from the stored vectors.
 
+mod cache;
 mod encoder;
 mod focus;
 pub mod grid;
@@ -15,13 +16,15 @@ use crate::dialogue::{Emotion, Role, Turn, Window};
 use crate::model::batching::runner::Placement;
 use crate::model::batching::workers::{spread, within_budget};
 use crate::model::bundle::{Bundle, SCORE, SPAN};
+use crate::model::disk_cache::DiskCache;
 use crate::model::interface::{Info, Model, Pairs, Usage};
 use crate::model::onnx::array::Array;
 use crate::model::onnx::session::Session;
 use crate::model::prediction::{Prediction, Thresholds, sigmoid};
 use crate::model::text::language::Languages;
 use crate::model::text::span::best_span;
-use encoder::{Encoded, Encoder, widened};
+use cache::Encoded;
+use encoder::{Encoder, widened};
 use grid::{Grid, RUN_PAIRS};
 
 /// Token vectors take thirty times the bytes of their text, and a window may hold many long turns.
@@ -87,9 +90,6 @@ impl Model for Cached {
         }
 
         self.encoder.usage.pairs += candidates.count() as u64;
-        let order = grid::sharing_order(windows);
-        let ordered = order.iter().map(|&index| &windows[index]).collect_vec();
-        let runs = within_budget(&ordered, RUN_PAIRS, |window| window.candidates().len());
         let decide = |target: &Turn, logits: &[f32]| {
             if self.languages.is_foreign(&target.text, &self.encoder.tokenizer) {
                 return Prediction::unknown();
@@ -98,9 +98,11 @@ impl Model for Cached {
             let signals = signals[&*target.text].filter(|_| matches!(target.role, None | Some(Role::Customer)));
             self.thresholds.with_signals(self.thresholds.decide(logits), signals)
         };
-        let scored = spread(&mut self.heads, runs, |heads, run| heads.score(run, pairs, &self.thresholds, decide))?;
-        let scored = order.into_iter().zip(scored.into_iter().flatten()).sorted_by_key(|&(index, _)| index);
-        let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.map(|(_, scored)| scored).unzip();
+        let scored = grid::by_dialogue(windows, |windows| {
+            let runs = within_budget(windows, RUN_PAIRS, |window| window.candidates().len());
+            spread(&mut self.heads, runs, |heads, run| heads.score(run, pairs, &self.thresholds, decide))
+        })?;
+        let (mut predictions, unplaced): (Vec<_>, Vec<_>) = scored.into_iter().unzip();
 
         let unplaced = unplaced.into_iter().flatten().collect_vec();
         let mut spans = Vec::new();
@@ -121,8 +123,12 @@ impl Model for Cached {
         self.encoder.meanings(texts)
     }
 
+    fn cache_on(&mut self, disk: DiskCache) {
+        self.encoder.cache.disk = Some(disk);
+    }
+
     fn forget(&mut self, text: &str) {
-        self.encoder.forget(text);
+        self.encoder.cache.remove(text);
     }
 
     fn time_bare(&mut self, windows: &[Window]) -> Result<Duration> {

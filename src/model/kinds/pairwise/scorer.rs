@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::row::{Query, Row, Writer};
 use super::{Architecture, Config};
@@ -122,23 +122,24 @@ impl Scorer {
             let (owners, rows): (Vec<_>, Vec<_>) = rows.unzip();
             let (mut of_rows, answers): (Vec<_>, Vec<_>) = self.read(&rows.iter().collect_vec())?.into_iter().unzip();
 
-            let (spanless, mut wanted) = (by_query(&queries, &owners, &of_rows), Vec::new());
-            for queries in targets {
-                let pairs = &spanless[wanted.len()..][..queries.len()];
-                let emotions = mean_emotions(pairs);
-                wanted.extend(queries.iter().zip(pairs).map(|(query, pair)| wants_span(query, pair, emotions)));
-            }
-            let asked = answers.into_iter().enumerate().filter(|&(at, _)| wanted[owners[at]]);
-            let (asked, answers): (Vec<_>, Vec<_>) = asked.filter_map(|(at, answer)| Some((at, answer?))).unzip();
-            let spans = spread(&mut self.span_heads, answers, |head, answer| answer.span(head))?;
-            for (at, span) in asked.into_iter().zip(spans) {
-                let Some((first, last, confidence)) = span else { continue };
-                let (pair, tokens) = (&mut of_rows[at], &rows[at].tokens[rows[at].candidate.clone()]);
-                (pair.bytes, pair.span_confidence) = (tokens[first].bytes.start..tokens[last].bytes.end, confidence);
-            }
+            // Spans help to choose among a pair's rows, so the rows are merged both before and after them.
+            let wanted = need_spans(targets, &by_query(&queries, &owners, &of_rows), wants_span);
+            let asked = izip!(&owners, &rows, answers, &mut of_rows).filter(|&(&owner, ..)| wanted[owner]);
+            self.place_spans(asked.filter_map(|(_, row, answer, pair)| Some((row, answer?, pair))).collect())?;
             scored.extend(by_query(&queries, &owners, &of_rows));
         }
         Ok(scored)
+    }
+
+    fn place_spans(&mut self, asked: Vec<(&Row, Answer, &mut PairScores)>) -> Result<()> {
+        let placed = spread(&mut self.span_heads, asked, |head, (row, answer, pair)| {
+            if let Some((first, last, confidence)) = answer.span(head)? {
+                let tokens = &row.tokens[row.candidate.clone()];
+                (pair.bytes, pair.span_confidence) = (tokens[first].bytes.start..tokens[last].bytes.end, confidence);
+            }
+            Ok(())
+        });
+        placed.map(drop)
     }
 
     /// Empty but for the two-step model.
@@ -160,7 +161,7 @@ impl Scorer {
     fn read(&mut self, rows: &[&Row]) -> Result<Vec<(PairScores, Option<Answer>)>> {
         let (config, frame) = (self.config, self.tokenizer.frame);
         let split = |layout: &Layout, [emotions, entailments, starts, tokens, conditions]: [Vec<f32>; 5]| {
-            let outputs = itertools::izip!(
+            let outputs = izip!(
                 layout.placed(),
                 layout.each(&emotions),
                 layout.each(&entailments),
@@ -180,6 +181,16 @@ impl Scorer {
         let outputs = ["emotions", "entailments", "starts", "tokens", "conditions"];
         self.encoder.run(&Row::pieces(rows), |layout| Row::inputs(rows, layout, frame), outputs, split)
     }
+}
+
+/// Whether each query needs its span. `pairs` has the scores of each target's queries in turn.
+fn need_spans(targets: &[&[Query]], mut pairs: &[PairScores], wants_span: &WantsSpan) -> Vec<bool> {
+    let wanted = targets.iter().flat_map(|queries| {
+        let own = pairs.split_off(..queries.len()).unwrap_or_default();
+        let emotions = mean_emotions(own);
+        queries.iter().zip(own).map(move |(query, pair)| wants_span(query, pair, emotions))
+    });
+    wanted.collect()
 }
 
 /// Where a pair takes several rows, the emotion is their mean and the rest their best. `owners` has each row's query.
