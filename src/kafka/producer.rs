@@ -204,7 +204,7 @@ impl Producer {
         let deliveries = self.send(records);
         let offsets_sent = self.send_offsets(offsets, group);
         tracing::trace!("transaction sent, for {}", offsets.keys().join(", "));
-        let outcome = match (self.wait(&deliveries), offsets_sent) {
+        let outcome = match (self.wait(&deliveries).map_err(|failure| self.cause_of(failure)), offsets_sent) {
             (Ok(written), Ok(())) => {
                 self.retrying(|| self.producer.commit_transaction(Timeout::Never)).map(|()| written).map_err(unknown)
             }
@@ -219,6 +219,17 @@ impl Producer {
         };
         tracing::trace!("transaction over");
         outcome
+    }
+
+    /// Where the coordinator refuses a topic, its records are only reported as purged. librdkafka gives the reason at
+    /// the next call on the transaction. Beginning it again is a call that always fails, and changes nothing.
+    fn cause_of(&self, failure: Failure) -> Failure {
+        match (failure, self.producer.begin_transaction()) {
+            (Failure::Aborted(_), Err(error)) if Severity::of(&error) > Severity::Consequence => {
+                classify(&error, "write to a topic")
+            }
+            (failure, _) => failure,
+        }
     }
 
     /// librdkafka retries this until the transaction's time is up, so it is not tried again. Where the group's

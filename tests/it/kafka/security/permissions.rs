@@ -81,6 +81,21 @@ fn what_check_asks_for_is_documented_and_is_enough() {
 }
 
 #[test]
+fn a_write_that_is_denied_stops_serve_and_is_not_tried_for_ever() {
+    let scene = Scene::on(&BROKER, 1);
+    administer(&calls(&check(&scene).exited(1).stdout, "kafka-"));
+    wait_until("check to pass", || check(&scene).code == Some(0));
+    let (address, topic) = (address(Listener::Sasl), scene.topic("emotions"));
+    administer(&format!(
+        "kafka-acls.sh --bootstrap-server {address} --add --deny-principal User:emocause --operation Write --topic {topic}"
+    ));
+    let instance = Instance::start(&mut as_user(&scene, "serve")).ready();
+    scene.send(&chats(1, 2));
+    let log = instance.fails_with(&["permission"]);
+    assert!(!log.contains("going back to the last commit"), "{log}");
+}
+
+#[test]
 fn reasons_needs_only_what_is_documented() {
     let scene = Scene::on(&BROKER, 1);
     scene.create("emotions", 1, &[]);
